@@ -1,0 +1,1 @@
+"""Smoothing spline ANOVA."""

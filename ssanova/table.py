@@ -1,0 +1,92 @@
+"""Checked rows as arrays, and the sources that hold them in parts."""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Generic, Protocol, TypeVar
+
+from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.threads import map_in_threads
+
+Part_co = TypeVar("Part_co", covariant=True)
+Result = TypeVar("Result")
+
+# Enough rows to amortise a thread's hand-over, few enough for Ctrl-C to be prompt.
+PART_ROWS = 32_768
+
+
+@dataclass(frozen=True)
+class Table:
+    """Complete, finite rows of positive weight. Categories are their codes, as floats.
+
+    Constant arrays (no counts, weights or offset) are broadcast views that take no memory.
+    """
+
+    values: Mapping[str, FloatArray]  # each predictor column and computed variable, by name
+    response: FloatArray
+    counts: FloatArray  # how many identical rows each stands for
+    weights: FloatArray  # relative; over the whole source, Σ counts·weights = Σ counts
+    offset: FloatArray
+    roles: Mapping[str, FloatArray] = field(default_factory=dict)  # trials, time, cluster, ...
+
+    def __len__(self) -> int:
+        return len(self.response)
+
+    @property
+    def mass(self) -> FloatArray:
+        """What each row's loss is multiplied by."""
+        return self.counts * self.weights
+
+    def take(self, rows: slice | IntArray | BoolArray) -> "Table":
+        return Table(
+            {name: column[rows] for name, column in self.values.items()},
+            self.response[rows],
+            self.counts[rows],
+            self.weights[rows],
+            self.offset[rows],
+            {name: column[rows] for name, column in self.roles.items()},
+        )
+
+    def split(self, most_rows: int) -> list["Table"]:
+        """Views of nearly equal length, none longer than `most_rows`."""
+        n_parts = -(-len(self) // most_rows)
+        ends = [len(self) * i // n_parts for i in range(1, n_parts + 1)]
+        return [self.take(slice(a, b)) for a, b in zip([0, *ends], ends, strict=False)]
+
+
+class Source(Protocol[Part_co]):
+    """Data in non-empty parts, here or on a cluster. A fit sees only merged summaries of them."""
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether the results of `map` are kept, so that they may cache what they compute."""
+
+    def map(self, function: Callable[[Part_co], Result]) -> "Source[Result]": ...
+
+    def reduce(
+        self,
+        function: Callable[[Part_co], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """One pass: summarise each part, and merge the summaries."""
+
+
+@dataclass(frozen=True)
+class MemorySource(Generic[Part_co]):
+    parts: tuple[Part_co, ...]
+    in_memory = True
+
+    def map(self, function: Callable[[Part_co], Result]) -> "MemorySource[Result]":
+        return MemorySource(tuple(map_in_threads(function, self.parts)))
+
+    def reduce(
+        self,
+        function: Callable[[Part_co], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        return reduce(merge, map_in_threads(function, self.parts))
+
+
+def in_parts(table: Table) -> MemorySource[Table]:
+    return MemorySource(tuple(table.split(PART_ROWS)))

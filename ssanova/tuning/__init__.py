@@ -1,0 +1,1 @@
+"""The downhill simplex search that tunes every model."""
