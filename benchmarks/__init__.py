@@ -1,0 +1,1 @@
+"""ssanova beside its peers. `python -m benchmarks [section ...]` rewrites docs/benchmarks.md."""

@@ -1,0 +1,98 @@
+"""Results: each row is a measured figure, its target and whether that is met."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Show `digits` significant figures, without an exponent or rounding of whole digits."""
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, digits, unique=False, fractional=False).rstrip(".")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The closed interval in which a figure should lie."""
+
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"≥ {self.low:,g}"
+        if self.low == -math.inf:
+            return f"≤ {self.high:,g}"
+        return f"{self.low:,g} to {self.high:,g}"
+
+
+def at_least(low: float) -> Target:
+    return Target(low, math.inf)
+
+
+def at_most(high: float) -> Target:
+    return Target(-math.inf, high)
+
+
+def between(low: float, high: float) -> Target:
+    return Target(low, high)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One case: both sides as text, and the figure (usually their ratio) that the target is about.
+
+    `is_lower_bound` marks a figure against a peer that was stopped.
+    """
+
+    case: str
+    ours: str = ""
+    peer: str = ""
+    figure: float | None = None
+    target: Target | None = None
+    is_lower_bound: bool = False
+
+    @property
+    def is_met(self) -> bool | None:
+        """None where there is no target, or the measurement cannot tell."""
+        if self.figure is None or self.target is None:
+            return None
+        if self.is_lower_bound and self.figure < self.target.low:
+            return None
+        return bool(self.target.low <= self.figure <= self.target.high)
+
+    def cells(self, digits: int) -> list[str]:
+        figure = "" if self.figure is None else number(self.figure, digits)
+        verdict = {True: "yes", False: "**no**", None: "not shown"}[self.is_met]
+        return [
+            self.case,
+            self.ours,
+            self.peer,
+            f"> {figure}" if self.is_lower_bound else figure,
+            str(self.target or ""),
+            verdict if self.target else "",
+        ]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a title. `ours`, `peer` and `figure` head columns; empty ones are left out."""
+
+    title: str
+    rows: Sequence[Row]
+    note: str = ""
+    ours: str = "ssanova"
+    peer: str = "peer"
+    figure: str = "times faster"
+    digits: int = 3
+
+    def markdown(self) -> str:
+        header = ["case", self.ours, self.peer, self.figure, "target", "met"]
+        body = [row.cells(self.digits) for row in self.rows]
+        used = [index for index in range(len(header)) if any(cells[index] for cells in body)]
+        lines = [header, ["---"] + ["---:"] * (len(header) - 1), *body]
+        grid = "\n".join(f"| {' | '.join(cells[index] for index in used)} |" for cells in lines)
+        return "\n\n".join(filter(None, [f"### {self.title}", self.note, grid]))
