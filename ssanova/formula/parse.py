@@ -1,0 +1,105 @@
+"""From a formula's text to its response, terms and offsets."""
+
+from collections.abc import Collection, Sequence
+
+from ssanova.errors import FormulaError
+from ssanova.formula.advice import backtick_advice
+from ssanova.formula.algebra import expand
+from ssanova.formula.expressions import Expression
+from ssanova.formula.factors import KERNELS, FactorReader
+from ssanova.formula.rules import check_model
+from ssanova.formula.syntax import Chain, Invocation, Node, is_token, read_sides, summands
+from ssanova.formula.terms import Formula
+from ssanova.formula.tokens import Mistake
+from ssanova.formula.variables import VariableReader
+
+
+def parse_formula(
+    text: str,
+    columns: Sequence[str],
+    *,
+    reserved: Collection[str] = (),
+    user_kernels: Collection[str] = (),
+) -> Formula:
+    """Parse a formula against the columns of a table. Nothing in the text is run as code.
+
+    Parameters
+    ----------
+    text
+        The formula, ``response ~ terms``.
+    columns
+        The names of the table's columns.
+    reserved
+        Columns that ``.`` leaves out, besides those of the response and the offsets.
+    user_kernels
+        Further kernel names, written ``name(x, ...)``.
+
+    Returns
+    -------
+    Formula
+
+    Raises
+    ------
+    FormulaError
+        With the remedy, and the formula underlined at the mistake.
+
+    Examples
+    --------
+    >>> formula = parse_formula("log(y) ~ a*linear(b)", ["y", "a", "b"])
+    >>> formula.response.label, [term.label for term in formula.terms]
+    ('log(y)', ['a', 'linear(b)', 'a:linear(b)'])
+    """
+    if not isinstance(text, str):
+        raise FormulaError(f"the formula must be text such as 'y ~ x', not {type(text).__name__}")
+    try:
+        return _parse(text, columns, reserved, user_kernels)
+    except Mistake as mistake:
+        raise mistake.as_error(backtick_advice(mistake.place, columns)) from None
+
+
+def _parse(
+    text: str, columns: Sequence[str], reserved: Collection[str], user_kernels: Collection[str]
+) -> Formula:
+    left, right = read_sides(text)
+    variables = VariableReader(columns, [*KERNELS, "offset", *user_kernels])
+    response = _response(left, variables)
+    offsets: dict[Expression, None] = {}
+    parts = []
+    for is_added, node in summands(right):
+        if is_added and isinstance(node, Invocation) and node.function.text == "offset":
+            offsets[_offset(node, variables)] = None
+        elif not _is_constant(is_added, node):
+            parts.append((is_added, node))
+    used = {*reserved, *(name for variable in (response, *offsets) for name in variable.columns)}
+    others = (name for name in variables.columns if name not in used)
+    expansion = expand(parts, FactorReader(variables, others, user_kernels))
+    formula = Formula(text, response, tuple(expansion.terms), tuple(offsets))
+    check_model(formula, expansion, left.place)
+    return formula
+
+
+def _response(node: Node, variables: VariableReader) -> Expression:
+    if isinstance(node, Chain) and node.operators[0].kind in ("+", "|"):
+        raise Mistake(
+            node.place, f"a model has one response; to compute it write I({node.place.excerpt})"
+        )
+    return variables.variable(node)
+
+
+def _offset(call: Invocation, variables: VariableReader) -> Expression:
+    if len(call.arguments) != 1 or call.options:
+        raise Mistake(call.place, "offset() takes one variable, as in offset(log(time))")
+    return variables.variable(call.arguments[0])
+
+
+def _is_constant(is_added: bool, node: Node) -> bool:
+    """Whether this is `+ 1`. The ways of writing "no constant" are refused."""
+    if not is_token(node, "number") or node.place.text not in ("0", "1"):
+        return False
+    if is_added != (node.place.text == "1"):
+        raise Mistake(
+            node.place,
+            "the constant (intercept) cannot be removed, since every term is centred to average "
+            f"zero; leave out '{'+' if is_added else '-'} {node.place.text}'",
+        )
+    return True

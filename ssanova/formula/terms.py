@@ -1,0 +1,56 @@
+"""What a formula means: a response, terms that are products of factors, and offsets."""
+
+from dataclasses import dataclass
+
+from ssanova.formula.expressions import Expression
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One kernel on one variable, or jointly on several.
+
+    `kernel` is "auto" for a bare variable, whose kernel depends on the column's type.
+    """
+
+    label: str
+    kernel: str
+    variables: tuple[Expression, ...]
+    options: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The variables' labels."""
+        return tuple(variable.label for variable in self.variables)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A main effect, or the pure interaction of its factors."""
+
+    factors: tuple[Factor, ...]
+
+    @property
+    def label(self) -> str:
+        return ":".join(factor.label for factor in self.factors)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A parsed formula. Terms run from main effects to higher orders, otherwise as written."""
+
+    text: str
+    response: Expression
+    terms: tuple[Term, ...]
+    offsets: tuple[Expression, ...] = ()
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """The distinct factors, in order of appearance."""
+        return tuple(dict.fromkeys(factor for term in self.terms for factor in term.factors))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that prediction needs: those of the terms and the offsets."""
+        variables = [variable for factor in self.factors for variable in factor.variables]
+        names = (name for variable in (*variables, *self.offsets) for name in variable.columns)
+        return tuple(dict.fromkeys(names))
