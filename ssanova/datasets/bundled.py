@@ -1,0 +1,117 @@
+"""The real tables that come with the package. data/README.md gives their credits and licences."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ssanova.datasets.splits import Split, take_split
+
+_LANDSAT_TRAINING_ROWS = 4435  # the Statlog project's split
+
+
+def _read(name: str) -> pd.DataFrame:
+    # The nearest data folder above this file: in the package once built, beside it in a checkout.
+    above = (parent / "data" for parent in Path(__file__).resolve().parents)
+    return pd.read_csv(next(filter(Path.is_dir, above)) / f"{name}.csv")
+
+
+def flchain() -> pd.DataFrame:
+    """Serum free light chains and mortality in 7,874 residents of Olmsted County aged 50 or more.
+
+    From Dispenzieri et al. (2012), by way of R's survival package (LGPL ≥ 2).
+
+    Returns
+    -------
+    DataFrame
+        `age`, `sex`, `sample.yr`, the light chains `kappa` and `lambda`, their group `flc.grp`,
+        `creatinine`, `mgus` (1 with monoclonal gammopathy), `futime` (days of follow-up), `death`
+        and `chapter` (the ICD-9 chapter of the cause of death; missing for the living).
+
+    Examples
+    --------
+    >>> flchain().shape
+    (7874, 11)
+    """
+    return _read("flchain")
+
+
+def wesdr() -> pd.DataFrame:
+    """669 people in the Wisconsin Epidemiologic Study of Diabetic Retinopathy.
+
+    From Klein et al. (1988), by way of R's gss package (GPL ≥ 2).
+
+    Returns
+    -------
+    DataFrame
+        At baseline `dur` (years of diabetes), `gly` (glycosylated haemoglobin, %) and `bmi`;
+        `ret` is 1 if retinopathy had progressed by the first follow-up.
+
+    Examples
+    --------
+    >>> list(wesdr().columns)
+    ['dur', 'gly', 'bmi', 'ret']
+    """
+    return _read("wesdr")
+
+
+def ozone() -> pd.DataFrame:
+    """Ozone and weather in the Los Angeles basin on 330 days of 1976.
+
+    From Breiman and Friedman (1985), by way of R's gss package (GPL ≥ 2).
+
+    Returns
+    -------
+    DataFrame
+        `upo3` (ozone at Upland), `vdht` (500 millibar height), `wdsp` (wind speed), `hmdt`
+        (humidity), `sbtp` (temperature), `ibht` and `ibtp` (the inversion base's height and
+        temperature), `dgpg` (pressure gradient), `vsty` (visibility) and `day` (of the year).
+
+    Examples
+    --------
+    >>> ozone().shape
+    (330, 10)
+    """
+    return _read("ozone")
+
+
+def lake_acidity() -> pd.DataFrame:
+    """The acidity of 112 lakes in the Blue Ridge, from the Eastern Lake Survey of 1984.
+
+    From Douglas and Delampady (1990), by way of R's gss package (GPL ≥ 2).
+
+    Returns
+    -------
+    DataFrame
+        `ph`, `cal` (calcium concentration), `lat`, `lon`, and the map coordinates `geog.x` and
+        `geog.y`.
+
+    Examples
+    --------
+    >>> lake_acidity().shape
+    (112, 6)
+    """
+    return _read("lake_acidity")
+
+
+def landsat(split: Split = "all") -> pd.DataFrame:
+    """Land cover at 6,435 pixels of a Landsat image.
+
+    From Ashwin Srinivasan (UCI Statlog), by way of R's mlbench package (GPL 2).
+
+    Parameters
+    ----------
+    split
+        `"train"` for the first 4,435 rows or `"test"` for the last 2,000, the customary split.
+
+    Returns
+    -------
+    DataFrame
+        `x.1` to `x.36`, four spectral bands at each pixel of a 3×3 square, and `classes`, the
+        cover of its centre. The centre's bands are `x.17` to `x.20`.
+
+    Examples
+    --------
+    >>> landsat("train").shape, landsat("test").shape
+    ((4435, 37), (2000, 37))
+    """
+    return take_split(_read("landsat"), split, _LANDSAT_TRAINING_ROWS)

@@ -1,0 +1,38 @@
+import pandas as pd
+import pytest
+
+from ssanova import datasets
+from ssanova.errors import DataError
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("flchain", (7874, 11)),
+        ("wesdr", (669, 4)),
+        ("ozone", (330, 10)),
+        ("lake_acidity", (112, 6)),
+        ("landsat", (6435, 37)),
+    ],
+)
+def test_tables_load_from_any_folder_with_their_published_size(name, shape, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert getattr(datasets, name)().shape == shape
+
+
+def test_flchain_has_a_cause_exactly_for_the_dead():
+    people = datasets.flchain()
+    assert (people["chapter"].notna() == (people["death"] == 1)).all()
+    assert people["creatinine"].isna().sum() == 1350
+
+
+def test_landsat_test_rows_have_the_class_counts_that_statlog_published():
+    counts = datasets.landsat("test")["classes"].value_counts()
+    assert sorted(counts) == [211, 224, 237, 397, 461, 470]
+
+
+@pytest.mark.parametrize("load", [datasets.landsat, datasets.simulated_clouds])
+def test_splits_partition_the_table(load):
+    pd.testing.assert_frame_equal(pd.concat([load("train"), load("test")]), load())
+    with pytest.raises(DataError, match="'train' or 'test', not 'training'"):
+        load("training")
