@@ -1,0 +1,174 @@
+"""Dask frames. Each pass reads the partitions again, so no process ever holds all the rows."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from importlib import import_module
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from ssanova.errors import DataError
+from ssanova.frames.inputs import Header, Part
+from ssanova.frames.reader import Encoder, Plan, Reader
+from ssanova.frames.survey import Survey
+from ssanova.frames.text import Evidence
+from ssanova.table import PART_ROWS, Source, Table
+from ssanova.threads import single_threaded_blas
+
+Part_co = TypeVar("Part_co", covariant=True)
+Result = TypeVar("Result")
+
+# A merge holds this many summaries at once, each of which may be a large Hessian.
+_FAN_IN = 4
+
+
+@dataclass(frozen=True)
+class _Pass(Generic[Result]):
+    """What the workers do. A subtree gives a list of at most one summary, or its first error.
+
+    Errors travel as values so that the one raised is the first in the data, whoever met it first.
+    """
+
+    summaries: Callable[[pd.DataFrame], Iterable[Result]]
+    merge: Callable[[Result, Result], Result]
+
+    def fold(self, summaries: Iterable[Result]) -> list[Result]:
+        merged: list[Result] = []
+        for summary in summaries:
+            merged = [reduce(self.merge, [*merged, summary])]
+        return merged
+
+
+def _summarise(work: _Pass[Result], frame: pd.DataFrame, number: int) -> list[Result] | DataError:
+    try:
+        with single_threaded_blas():
+            return work.fold(work.summaries(frame))
+    except DataError as error:
+        located = DataError(*error.args)  # without the traceback, which would keep the rows alive
+        located.add_note(f"in partition {number} of the Dask frame")
+        return located
+
+
+def _merge(work: _Pass[Result], *branches: list[Result] | DataError) -> list[Result] | DataError:
+    summaries = []
+    for branch in branches:
+        if isinstance(branch, DataError):
+            return branch
+        summaries += branch
+    return work.fold(summaries)
+
+
+@dataclass(frozen=True)
+class DaskSource(Generic[Part_co]):
+    """Parts made on the workers from the partitions of a Dask frame, afresh in every pass."""
+
+    partitions: Sequence[Any]  # delayed pandas frames
+    parts_of: Callable[[pd.DataFrame], Iterable[Part_co]]
+    in_memory = False
+
+    def map(self, function: Callable[[Part_co], Result]) -> "DaskSource[Result]":
+        parts_of = self.parts_of  # a closure over self would send the whole graph to every worker
+        return DaskSource(self.partitions, lambda frame: map(function, parts_of(frame)))
+
+    def reduce(
+        self,
+        function: Callable[[Part_co], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        delayed = import_module("dask").delayed
+        work = delayed(_Pass(self.map(function).parts_of, merge), traverse=False)
+        summarise, merge_branches = delayed(_summarise), delayed(_merge)
+        level = [summarise(work, frame, number) for number, frame in enumerate(self.partitions)]
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [merge_branches(work, *level[start : start + _FAN_IN]) for start in starts]
+        outcome: list[Result] | DataError = level[0].compute()
+        if isinstance(outcome, DataError):
+            raise outcome
+        if not outcome:
+            raise DataError("the data have no rows, or none with a positive count and weight")
+        return outcome[0]
+
+
+@dataclass(frozen=True)
+class _FirstLook:
+    """Evidence, and the survey made under the plan that each partition alone suggests."""
+
+    evidence: Mapping[str, Evidence]
+    plan: Plan | None = None  # None if partitions disagree
+    survey: Survey | None = None
+
+    def __add__(self, other: "_FirstLook") -> "_FirstLook":
+        evidence = {name: seen + other.evidence[name] for name, seen in self.evidence.items()}
+        if self.survey is None or other.survey is None or self.plan != other.plan:
+            return _FirstLook(evidence)
+        return _FirstLook(evidence, self.plan, self.survey + other.survey)
+
+
+def _first_look(reader: Reader, part: Part) -> _FirstLook:
+    evidence = reader.evidence(part)
+    try:
+        plan = reader.plan(evidence)
+        return _FirstLook(evidence, plan, plan.survey(part)[1])
+    except DataError:  # it may not hold under the plan for the whole, and recurs there if it does
+        return _FirstLook(evidence)
+
+
+def read_partitions(reader: Reader, frame: Any) -> tuple[Encoder, Source[Table]]:
+    """One pass, or two if the partitions on their own would read a text column differently."""
+    if reader.arrays:
+        option = next(k for k, role in reader.uses.options.items() if role.source in reader.arrays)
+        raise DataError(f"with a Dask frame, {option} must be the name of a column")
+
+    def parts_of(partition: pd.DataFrame) -> list[Part]:
+        part = reader.part(partition)
+        return [part] if len(part.rows) else []
+
+    parts = DaskSource(frame.to_delayed(), parts_of)
+    look = parts.reduce(lambda part: _first_look(reader, part))
+    plan, survey = reader.plan(look.evidence), look.survey
+    if survey is None or plan != look.plan:
+        survey = parts.reduce(lambda part: plan.survey(part)[1])
+    encoder = reader.encoder(plan, survey)
+
+    def tables_of(partition: pd.DataFrame) -> list[Table]:
+        rows = plan.rows(reader.part(partition))
+        return encoder.table(rows).split(PART_ROWS) if len(rows.names) else []
+
+    return encoder, DaskSource(parts.partitions, tables_of)
+
+
+def lazily(
+    new: Any,
+    function: Callable[[pd.DataFrame], Any],
+    columns: Sequence[str] | None = None,
+    meta: Any = None,
+) -> Any:
+    """Apply `function` to each partition of a Dask frame, when the result is computed.
+
+    Parameters
+    ----------
+    new
+        A Dask DataFrame.
+    function
+        From a pandas frame, which may be empty, to a Series or DataFrame.
+    columns
+        The columns that `function` needs. Only these are read, and an absent one is an error
+        at once.
+    meta
+        An empty result. By default it is what `function` gives for no rows.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> new = dd.from_pandas(pd.DataFrame({"x": [1, 2], "unused": 0}), npartitions=2)
+    >>> lazily(new, lambda frame: 2 * frame["x"], ["x"]).compute().tolist()
+    [2, 4]
+    """
+    if columns:
+        new = Header(new).select(new, columns)
+    if meta is None:
+        meta = function(import_module("dask.dataframe.utils").make_meta(new))
+    return new.map_partitions(function, meta=meta)

@@ -1,0 +1,145 @@
+"""The steps of reading training data. Each takes a whole frame or one partition of it.
+
+`Reader.evidence` gives the `Plan`, `Plan.survey` gives the `Encoder`, and that gives tables.
+Evidence and surveys of partitions add up to those of the whole.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import BoolArray
+from ssanova.errors import DataError
+from ssanova.formula import Formula
+from ssanova.frames.inputs import Part, read_part
+from ssanova.frames.rows import (
+    Rows,
+    complete_rows,
+    constant,
+    encode_options,
+    encode_predictors,
+    encode_response,
+    option_title,
+)
+from ssanova.frames.schema import Schema, Variable
+from ssanova.frames.survey import Survey, Totals, report_missing, survey_rows
+from ssanova.frames.text import Evidence, Reading, decide
+from ssanova.frames.uses import Uses, two_ways
+from ssanova.frames.variables import build_schema, group_variables
+from ssanova.table import Table
+
+_MULTIPLIERS = ("counts", "weights")
+
+
+@dataclass(frozen=True)
+class RowCheck:
+    """Rows that a model refuses. `describe` says what is wrong with one; the reader names them."""
+
+    is_bad: Callable[[Table], BoolArray]
+    describe: Callable[[Table, int], str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How each input is read, once the contents of the columns are known."""
+
+    uses: Uses
+    readings: Mapping[str, Reading]
+
+    def rows(self, part: Part) -> Rows:
+        return complete_rows(part, self.uses, self.readings)
+
+    def survey(self, part: Part) -> tuple[Rows, Survey]:
+        rows = self.rows(part)
+        for option in _MULTIPLIERS:
+            if option in self.uses.options:
+                self._check_multiplier(option, part, rows)
+        return rows, survey_rows(part, rows, self.uses)
+
+    def _check_multiplier(self, option: str, part: Part, rows: Rows) -> None:
+        values = rows.numbers[self.uses.options[option].source]
+        is_bad, rule = values < 0, "they cannot be negative"
+        if option == "counts" and not is_bad.any():
+            is_bad, rule = values != np.rint(values), "counts are whole numbers, so use weights="
+        if is_bad.any():
+            raise DataError(
+                f"{option_title(option, part, self.uses)} has the value {values[is_bad][0]} "
+                f"({rows.names.name(is_bad)}); {rule}"
+            )
+
+
+@dataclass(frozen=True)
+class Encoder:
+    plan: Plan
+    schema: Schema
+    groups: Mapping[str, Variable]
+    totals: Totals
+    checks: tuple[RowCheck, ...]
+
+    def table(self, rows: Rows) -> Table:
+        roles = encode_options(rows, self.plan.uses, self.groups)
+        ones = constant(1.0, len(rows.names))
+        weights = roles.pop("weights", ones)
+        table = Table(
+            values=encode_predictors(rows, self.schema),
+            response=encode_response(rows, self.schema.response, self.plan.uses),
+            counts=roles.pop("counts", ones),
+            weights=ones if weights is ones else weights / (self.totals.mass / self.totals.count),
+            offset=rows.offset,
+            roles=roles,
+        )
+        for check in self.checks:
+            is_bad = check.is_bad(table)
+            if is_bad.any():
+                problem = check.describe(table, int(is_bad.argmax()))
+                raise DataError(f"{rows.names.name(is_bad)}: {problem}")
+        return table
+
+
+@dataclass(frozen=True)
+class Reader:
+    formula: Formula
+    uses: Uses
+    arrays: Mapping[str, Any]
+    missing: str
+    checks: tuple[RowCheck, ...]
+
+    def part(self, frame: pd.DataFrame) -> Part:
+        """The inputs, without the rows whose count or weight is zero."""
+        keys = {name: name for name in self.uses.inputs if name not in self.arrays}
+        part = read_part(frame, keys, self.arrays)
+        for option in _MULTIPLIERS:
+            if role := self.uses.options.get(option):
+                is_zero = part.cells[role.source].floats(Reading("number")) == 0
+                if is_zero.any():
+                    part = part.take(~is_zero)
+        return part
+
+    def evidence(self, part: Part) -> dict[str, Evidence]:
+        names = dict.fromkeys((*self.uses.numbers, *self.uses.bare))
+        return {name: part.cells[name].evidence(part.rows) for name in names}
+
+    def plan(self, evidence: Mapping[str, Evidence]) -> Plan:
+        categorical = []
+        for name in self.uses.bare:
+            if decide(evidence[name], needs_numbers=False).kind in ("boolean", "text", "category"):
+                categorical.append(name)
+            elif name in self.uses.categorical:
+                raise two_ways(name)
+        uses = self.uses.settled(categorical)
+        readings = {name: decide(evidence[name], needs_numbers=True) for name in uses.numbers}
+        for option, role in uses.options.items():
+            kind = readings[role.source].kind if role.kind == "number" else None
+            if kind == "date" or (kind == "duration" and option in _MULTIPLIERS):
+                remedy = "" if option in _MULTIPLIERS else "; subtract the date of the start"
+                raise DataError(f"{option} must hold numbers, not {kind}s{remedy}")
+        return Plan(uses, readings)
+
+    def encoder(self, plan: Plan, survey: Survey) -> Encoder:
+        report_missing(survey, plan.uses, self.missing)
+        schema = build_schema(self.formula, plan.uses, plan.readings, survey)
+        groups = group_variables(plan.uses, survey)
+        return Encoder(plan, schema, groups, survey.totals, self.checks)

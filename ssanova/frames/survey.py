@@ -1,0 +1,137 @@
+"""A summary of the training rows that merges across parts."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from ssanova.errors import DataError, DataWarning, warn
+from ssanova.frames.inputs import Part
+from ssanova.frames.labels import Coded, Label, in_order
+from ssanova.frames.rows import Rows
+from ssanova.frames.uses import Uses
+
+MAX_CLASSES = 100
+MAX_LEVELS = 500  # of a nominal or ordinal variable, each level of which is a coefficient
+MAX_GROUPS = 100_000  # of random()
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The labels seen in one variable; past `limit`, only enough to show that it is passed."""
+
+    seen: frozenset[Label]
+    limit: float
+    categories: tuple[Label, ...] | None = None  # of a categorical dtype; empty if parts disagree
+    is_ordered: bool = False
+
+    def __add__(self, other: "Levels") -> "Levels":
+        if not (self.seen and other.seen):
+            return self if self.seen else other
+        seen = self.seen if len(self.seen) > self.limit else self.seen | other.seen
+        categories = self.categories if self.categories == other.categories else ()
+        return Levels(seen, self.limit, categories, self.is_ordered and other.is_ordered)
+
+    def in_order(self, name: str) -> tuple[Label, ...]:
+        if self.is_ordered and not self.categories:
+            raise DataError(
+                f"the partitions order the categories of {name!r} differently; "
+                "give the column one pd.CategoricalDtype"
+            )
+        levels = in_order(self.seen)
+        if self.categories:
+            as_level = str if levels and isinstance(levels[0], str) else lambda label: label
+            used = (as_level(label) for label in self.categories if label in self.seen)
+            return tuple(dict.fromkeys(used))
+        return levels
+
+
+@dataclass(frozen=True)
+class Gap:
+    n_rows: int
+    first: str
+
+    def __add__(self, other: "Gap") -> "Gap":
+        return Gap(self.n_rows + other.n_rows, self.first)
+
+
+@dataclass(frozen=True)
+class Totals:
+    n_rows: int
+    n_dropped: int
+    count: float
+    mass: float  # Σ counts·weights
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*map(operator.add, astuple(self), astuple(other)))
+
+
+@dataclass(frozen=True)
+class Survey:
+    totals: Totals
+    gaps: Mapping[str, Gap]
+    levels: Mapping[str, Levels]
+
+    def __add__(self, other: "Survey") -> "Survey":
+        both = {
+            name: gap + other.gaps[name] for name, gap in self.gaps.items() if name in other.gaps
+        }
+        return Survey(
+            self.totals + other.totals,
+            {**self.gaps, **other.gaps, **both},
+            {name: levels + other.levels[name] for name, levels in self.levels.items()},
+        )
+
+
+def survey_rows(part: Part, rows: Rows, uses: Uses) -> Survey:
+    n_rows = len(rows.names)
+    counts, weights = (
+        rows.numbers[uses.options[option].source] if option in uses.options else None
+        for option in ("counts", "weights")
+    )
+    total_count = total_mass = float(n_rows if counts is None else counts.sum())
+    if weights is not None:
+        total_mass = float(weights.sum() if counts is None else counts @ weights)
+    gaps = {
+        name: Gap(int(np.count_nonzero(is_blank)), part.rows.name(is_blank, most=1))
+        for name, is_blank in rows.gaps.items()
+    }
+    levels = {name: _levels(name, coded, part, uses) for name, coded in rows.labels.items()}
+    return Survey(Totals(n_rows, len(part.rows) - n_rows, total_count, total_mass), gaps, levels)
+
+
+def level_limit(name: str, uses: Uses) -> int:
+    if name == uses.classes:
+        return MAX_CLASSES
+    return MAX_GROUPS if uses.kernels[name] == {"random"} else MAX_LEVELS
+
+
+def _levels(name: str, coded: Coded, part: Part, uses: Uses) -> Levels:
+    used = coded.used()
+    limit = np.inf if name in uses.groups else level_limit(name, uses)
+    seen = frozenset(coded.labels[code] for code in used[: int(min(len(used), limit + 1))])
+    cells = part.cells.get(name)
+    if cells is None or cells.kind != "category":
+        return Levels(seen, limit)
+    return Levels(seen, limit, tuple(coded.labels), cells.is_ordered)
+
+
+def report_missing(survey: Survey, uses: Uses, missing: str) -> None:
+    totals = survey.totals
+    if totals.n_dropped:
+        gaps = [(name, survey.gaps[name]) for name in uses.columns if name in survey.gaps]
+        where = "; ".join(f"{name!r}: {gap.n_rows:,}, first in {gap.first}" for name, gap in gaps)
+        share = f"{totals.n_dropped:,} of {totals.n_rows + totals.n_dropped:,} rows"
+        if totals.n_rows == 0:
+            raise DataError(
+                f"every row has a missing value ({where}); leave out the emptiest column"
+            )
+        if missing == "raise":
+            raise DataError(
+                f"{share} have missing values ({where}); fill them in, or pass missing='drop'"
+            )
+        warn(f"dropped {share} for missing values ({where})", DataWarning)
+    if totals.n_rows == 0:
+        weighed = " and ".join(name for name in ("counts", "weights") if name in uses.options)
+        raise DataError(f"the data have no rows{f' with positive {weighed}' if weighed else ''}")

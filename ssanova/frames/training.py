@@ -1,0 +1,112 @@
+"""Read the training data: survey it for a schema, then encode it with that schema."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from ssanova.errors import DataError
+from ssanova.formula import parse_formula
+from ssanova.frames.distributed import read_partitions
+from ssanova.frames.inputs import Header, as_frame, is_distributed
+from ssanova.frames.reader import Reader, RowCheck
+from ssanova.frames.schema import Schema
+from ssanova.frames.uses import NO_CENSORING, Censored, Role, uses_of
+from ssanova.table import Source, Table, in_parts
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows to fit. `table` and `frame` hold all of them, and are None if distributed."""
+
+    schema: Schema
+    source: Source[Table]
+    table: Table | None
+    frame: pd.DataFrame | None
+    n_rows: int
+    n: float  # the sum of the counts
+    n_dropped: int  # for missing values; rows of zero weight are as if they had never been there
+    is_weighted: bool
+
+
+def read_training(
+    formula: str,
+    data: Any,
+    *,
+    response: Literal["classes", "number"],
+    counts: Any = None,
+    weights: Any = None,
+    roles: Mapping[str, Role] = {},
+    missing: str = "drop",
+    user_kernels: Collection[str] = (),
+    censored: Censored = NO_CENSORING,
+    checks: Sequence[RowCheck] = (),
+) -> Training:
+    """Parse the formula, check the data and turn them into arrays.
+
+    Parameters
+    ----------
+    formula, data
+        The data are a pandas, polars, Arrow or Dask frame, or a dict of columns.
+    response
+        Whether the left side holds class labels or numbers.
+    counts, weights
+        A column's name or an array. Rows where either is zero are left out first.
+    roles
+        Other per-row inputs, by the names that they get in `Table.roles`.
+    missing
+        Whether incomplete rows are dropped, with a warning, or raise an error.
+    user_kernels
+        Names that the formula may call, beside the built-in kernels.
+    censored
+        The response of those still at risk, None meaning blank. Their code is -1.
+    checks
+        The model's own conditions on rows. On a Dask frame they are applied as the rows are
+        read, so a failure is raised by the first pass over the source.
+
+    Examples
+    --------
+    >>> data = {"y": ["a", "b", "a"], "x": ["1,5", "2,5", " 4"]}
+    >>> training = read_training("y ~ x", data, response="classes")
+    >>> training.schema.response.levels, training.table.values["x"].tolist()
+    (('a', 'b'), [1.5, 2.5, 4.0])
+    """
+    if missing not in ("drop", "raise"):
+        raise DataError(f"missing must be 'drop' or 'raise', not {missing!r}")
+    data = as_frame(data)
+    header = Header(data)
+    given = {"counts": Role(counts), "weights": Role(weights), **roles}
+    options, arrays = header.sort_options({k: v for k, v in given.items() if v.source is not None})
+    parsed = parse_formula(
+        formula,
+        list(dict.fromkeys(header.names)),
+        reserved=[role.source for role in options.values() if role.source not in arrays],
+        user_kernels=user_kernels,
+    )
+    uses = uses_of(parsed).with_response(parsed.response, response == "classes", censored)
+    uses = uses.with_options(options)
+    frame = header.select(data, [name for name in uses.inputs if name not in arrays])
+    reader = Reader(parsed, uses, arrays, missing, tuple(checks))
+    if is_distributed(frame):
+        encoder, source = read_partitions(reader, frame)
+        table = frame = None
+    else:
+        part = reader.part(frame)
+        plan = reader.plan(reader.evidence(part))
+        rows, survey = plan.survey(part)
+        encoder = reader.encoder(plan, survey)
+        table = encoder.table(rows)
+        source = in_parts(table)
+        if rows.names.kept is not None:
+            frame = frame[rows.names.kept]
+    return Training(
+        encoder.schema,
+        source,
+        table,
+        frame,
+        encoder.totals.n_rows,
+        encoder.totals.count,
+        encoder.totals.n_dropped,
+        is_weighted=weights is not None,
+    )

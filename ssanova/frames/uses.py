@@ -1,0 +1,130 @@
+"""Which columns a model reads, and whether as numbers or as labels."""
+
+import enum
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from ssanova.errors import FormulaError
+from ssanova.formula import Column, Expression, Formula
+from ssanova.frames.labels import Label
+
+CATEGORICAL_KERNELS = ("nominal", "ordinal", "random")
+
+
+class _Censoring(enum.Enum):
+    NO_CENSORING = enum.auto()
+
+
+NO_CENSORING = _Censoring.NO_CENSORING
+Censored: TypeAlias = Label | None | _Censoring
+
+
+@dataclass(frozen=True)
+class Role:
+    """A per-row input beside the formula: a column's name, an array or, for numbers, a constant."""
+
+    source: Any
+    kind: Literal["number", "group"] = "number"
+
+
+@dataclass(frozen=True)
+class Uses:
+    """The inputs by name. One may be read both as numbers and as labels."""
+
+    columns: tuple[str, ...]  # of the formula: a gap in one of these drops the row
+    numbers: tuple[str, ...]
+    categorical: tuple[str, ...]  # predictors, computed ones too
+    bare: tuple[str, ...]  # columns whose contents decide between the two
+    computed: Mapping[str, Expression]
+    offsets: tuple[Expression, ...]
+    kernels: Mapping[str, frozenset[str]]  # by variable
+    classes: str | None = None  # the response, if it is read as labels
+    censored: Censored = NO_CENSORING
+    options: Mapping[str, Role] = field(default_factory=dict)  # each source is an input's name
+
+    def settled(self, categorical: Collection[str]) -> "Uses":
+        """With each bare column read as labels if it is categorical, else as numbers."""
+        return replace(
+            self,
+            numbers=_union(self.numbers, [name for name in self.bare if name not in categorical]),
+            categorical=_union(self.categorical, [x for x in self.bare if x in categorical]),
+            bare=(),
+        )
+
+    def with_response(self, response: Expression, is_classes: bool, censored: Censored) -> "Uses":
+        is_column = isinstance(response, Column)
+        return replace(
+            self,
+            columns=_union(self.columns, response.columns if censored is NO_CENSORING else ()),
+            numbers=_union(self.numbers, () if is_column and is_classes else response.columns),
+            computed=self.computed if is_column else {**self.computed, response.label: response},
+            classes=response.label if is_classes else None,
+            censored=censored,
+        )
+
+    def with_options(self, options: Mapping[str, Role]) -> "Uses":
+        numbers = [role.source for role in options.values() if role.kind == "number"]
+        return replace(self, numbers=_union(self.numbers, numbers), options=options)
+
+    @cached_property
+    def groups(self) -> tuple[str, ...]:
+        return tuple(role.source for role in self.options.values() if role.kind == "group")
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        response = () if self.classes is None else (self.classes,)
+        return _union(self.categorical, (*response, *self.groups))
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """Every column and option array that is read."""
+        names = _union(self.columns, (*self.numbers, *self.labels))
+        return tuple(name for name in names if name not in self.computed)
+
+
+def uses_of(formula: Formula) -> Uses:
+    """What the right side of the formula reads."""
+    kernels: dict[str, frozenset[str]] = {}
+    computed: dict[str, Expression] = {}
+    for factor in formula.factors:
+        for variable in factor.variables:
+            kernels[variable.label] = kernels.get(variable.label, frozenset()) | {factor.kernel}
+            if not isinstance(variable, Column):
+                computed[variable.label] = variable
+    labels, numbers, bare = [], [], []
+    for name, used in kernels.items():
+        is_categorical = not used.isdisjoint(CATEGORICAL_KERNELS)
+        is_numeric = bool(used - {"auto", *CATEGORICAL_KERNELS})
+        if is_categorical and (is_numeric or ("auto" in used and name in computed)):
+            raise two_ways(name)
+        if is_categorical:
+            labels.append(name)
+        if name in computed:
+            numbers.extend(computed[name].columns)
+        elif is_numeric:
+            numbers.append(name)
+        elif "auto" in used:
+            bare.append(name)
+    numbers.extend(name for offset in formula.offsets for name in offset.columns)
+    return Uses(
+        tuple(formula.columns),
+        _union(numbers, ()),
+        tuple(labels),
+        tuple(bare),
+        computed,
+        formula.offsets,
+        kernels,
+    )
+
+
+def two_ways(name: str) -> FormulaError:
+    return FormulaError(
+        f"the formula uses {name!r} both as a number and as a category; "
+        "keep one of the two, or give the other a column of its own"
+    )
+
+
+def _union(first: Collection[str], second: Collection[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*first, *second)))

@@ -1,0 +1,118 @@
+"""From a survey to the schema: which variables and classes there are, and which are refused."""
+
+from collections.abc import Mapping
+
+from ssanova.errors import DataError, DataWarning, warn
+from ssanova.formula import Formula
+from ssanova.frames.labels import Label, folded, in_order, listed, plain, untyped
+from ssanova.frames.schema import Schema, Variable
+from ssanova.frames.survey import MAX_CLASSES, MAX_GROUPS, Survey, level_limit
+from ssanova.frames.text import Reading
+from ssanova.frames.uses import NO_CENSORING, Uses
+
+# Numbered classes go this far (26 letters); ages and counts go further.
+_MOST_WHOLE_CLASSES = 30
+_MOST_FRACTIONAL_CLASSES = 6
+# Up to this many levels can be a small designed experiment, even at under two rows each.
+_FEW_LEVELS = 20
+
+
+def build_schema(
+    formula: Formula, uses: Uses, readings: Mapping[str, Reading], survey: Survey
+) -> Schema:
+    def numeric(name: str) -> Variable:
+        kind = readings[name].kind if name in readings else "number"
+        return Variable(name, kind if kind in ("date", "duration") else "number")
+
+    variables = {
+        name: _category(name, uses, survey) if name in uses.categorical else numeric(name)
+        for name in dict.fromkeys((*formula.columns, *uses.kernels))
+    }
+    name = formula.response.label
+    response = numeric(name) if uses.classes is None else _classes(name, uses, survey)
+    return Schema(formula, variables, response)
+
+
+def group_variables(uses: Uses, survey: Survey) -> dict[str, Variable]:
+    """The clusters and strata, by option."""
+    groups = {}
+    for option, role in uses.options.items():
+        if role.kind == "group":
+            levels = in_order(survey.levels[role.source].seen)
+            _check_lookalikes(option, levels)
+            groups[option] = Variable(option, "nominal", levels)
+    return groups
+
+
+def _category(name: str, uses: Uses, survey: Survey) -> Variable:
+    found, kernels = survey.levels[name], uses.kernels[name]
+    n_levels, limit = len(found.seen), level_limit(name, uses)
+    is_ordinal = "ordinal" in kernels or ("auto" in kernels and found.is_ordered)
+    if n_levels > limit:
+        remedy = "group its levels" if limit == MAX_GROUPS else f"or write random({name})"
+        raise DataError(
+            f"{name!r} has more than {limit:,} levels, which is the limit; "
+            f"leave it out if it is an identifier, {remedy}"
+        )
+    is_sparse = n_levels > max(_FEW_LEVELS, survey.totals.count / 2)
+    if (
+        (is_sparse or n_levels == survey.totals.count > 5)
+        and not is_ordinal
+        and limit != MAX_GROUPS
+    ):
+        raise DataError(
+            f"{name!r} looks like an identifier, with {n_levels:,} levels in "
+            f"{survey.totals.count:,.0f} rows; leave it out, or write random({name})"
+        )
+    levels = found.in_order(name)
+    _check_lookalikes(name, levels)
+    is_alphabetical = found.categories is None and any(isinstance(untyped(x), str) for x in levels)
+    if is_ordinal and is_alphabetical and n_levels > 2:
+        warn(
+            f"ordinal({name}) takes its levels in alphabetical order ({listed(levels)}); "
+            "give their order with pd.Categorical(..., categories=[...], ordered=True)",
+            DataWarning,
+        )
+    return Variable(name, "ordinal" if is_ordinal else "nominal", levels)
+
+
+def _classes(name: str, uses: Uses, survey: Survey) -> Variable:
+    found = survey.levels[name]
+    n_classes = len(found.seen)
+    numbers = [x for x in map(untyped, found.seen) if not isinstance(x, str)]
+    most = _MOST_FRACTIONAL_CLASSES if any(x % 1 for x in numbers) else _MOST_WHOLE_CLASSES
+    if found.categories is None and len(numbers) > most:
+        raise DataError(
+            f"the response {name!r} looks continuous, with more than {most} different numbers; "
+            "use ssanova.regression, or .astype('category') if they are classes"
+        )
+    if n_classes > MAX_CLASSES:
+        raise DataError(
+            f"the response {name!r} has more than {MAX_CLASSES} classes, which is the limit; "
+            "merge the rare ones, or use ssanova.regression if it is continuous"
+        )
+    levels = found.in_order(name)
+    if uses.censored is NO_CENSORING:
+        _check_lookalikes(name, levels)
+        if len(levels) == 1:
+            raise DataError(
+                f"the response {name!r} has a single class, {levels[0]!r}, in the rows used; "
+                "at least two are needed"
+            )
+    elif not levels:
+        raise DataError(f"every row of {name!r} is censored; at least one event is needed")
+    elif (censored := plain(uses.censored)) is not None:
+        _check_lookalikes(name, (*levels, censored))
+    else:
+        _check_lookalikes(name, levels)
+    return Variable(name, "nominal", levels)
+
+
+def _check_lookalikes(name: str, levels: tuple[Label, ...]) -> None:
+    first: dict[Label, Label] = {}
+    for level in levels:
+        if (twin := first.setdefault(folded(level), level)) != level:
+            raise DataError(
+                f"{name!r} has both {twin!r} and {level!r}, which differ only in case, spaces or "
+                "Unicode form; spell them alike, for example with .str.strip().str.lower()"
+            )
