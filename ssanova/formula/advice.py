@@ -78,14 +78,16 @@ def misplaced_operator(chain: Chain, operator: str) -> Mistake:
     return Mistake(chain.place, f"{operator!r} does not join terms; {remedy}")
 
 
-def backtick_advice(place: Place, columns: Iterable[str]) -> str:
-    """A reminder, if the mistake lies in a column's name that was written without backticks."""
+def backtick_advice(mistake: Mistake, columns: Iterable[str]) -> str:
+    """A reminder, if the mistake begins in a column's name that was written without backticks."""
+    formula, start, _ = mistake.place
     for name in sorted(columns, key=len, reverse=True):
-        reach = max(len(name) - 1, 0)
-        around = place.formula[max(place.start - reach, 0) : place.end + reach]
-        is_here = name == place.text if name.isalnum() else name.strip() and name in around
-        if is_here and quote(name) != name and quote(name) not in place.formula:
-            return f"\nto use the column {shorten(name)!r}, write {shorten(quote(name))}"
+        quoted = quote(name)
+        around = formula[max(start + 1 - len(name), 0) : start + len(name)]
+        # A column called 2 is not meant by every number that holds that digit.
+        is_here = name == mistake.place.text if name.isdigit() else name.strip() and name in around
+        if is_here and quoted != name and quoted not in formula and quoted not in str(mistake):
+            return f"\nto use the column {shorten(name)!r}, write {shorten(quoted)}"
     return ""
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ssanova.formula.advice import misplaced_operator
 from ssanova.formula.factors import FactorReader
-from ssanova.formula.limits import MAX_ORDER, MAX_STEPS, MAX_TERMS
+from ssanova.formula.limits import MAX_ORDER, MAX_STEPS, MAX_TERMS, MAX_VARIABLES
 from ssanova.formula.syntax import Chain, Negation, Node, is_token, summands
 from ssanova.formula.terms import Factor, Term
 from ssanova.formula.tokens import Mistake, Place
@@ -28,19 +28,25 @@ _COUNTLESS = 10**15  # sizes above this are not worth counting or printing
 
 @dataclass(frozen=True)
 class Expansion:
-    """The terms kept and the terms removed with `-`, each with the place that gave it."""
+    """Terms, each with the place that gave it.
+
+    `removed` are all that follow a `-`, and `absent` those of them that were not there to remove.
+    """
 
     terms: dict[Term, Place]
     removed: dict[Term, Place]
+    absent: dict[Term, Place]
 
 
 def expand(parts: list[tuple[bool, Node]], reader: FactorReader) -> Expansion:
     """Expand a sum, given as `summands` gives it."""
     expander = _Expander(reader)
     kept = sorted(expander.add_up(parts), key=lambda term: len(term.factors))
+    absent = {term: at for term, at in expander.removed.items() if term not in expander.taken_out}
     return Expansion(
-        {expander.restore(term): expander.places[term] for term in kept},
-        {expander.restore(term): place for term, place in expander.removed.items()},
+        expander.restore({term: expander.places[term] for term in kept}),
+        expander.restore(expander.removed),
+        expander.restore(absent),
     )
 
 
@@ -55,9 +61,22 @@ class _Expander:
         self._steps = 0
         self.places: dict[types.Term, Place] = {}
         self.removed: dict[types.Term, Place] = {}
+        self.taken_out: set[types.Term] = set()
 
-    def restore(self, term: types.Term) -> Term:
-        return Term(tuple(self._factors[int(factor.expr)] for factor in term.factors))
+    def restore(self, places: dict[types.Term, Place]) -> dict[Term, Place]:
+        """Put the factors back for their placeholders."""
+        terms, n_variables = {}, 0
+        for term, place in places.items():
+            factors = tuple(self._factors[int(factor.expr)] for factor in term.factors)
+            n_variables += sum(len(factor.variables) for factor in factors)
+            if n_variables > MAX_VARIABLES:
+                raise Mistake(
+                    place,
+                    f"the terms would hold more than {MAX_VARIABLES:,} variables between them, "
+                    "which is the limit; cross the joint kernel with fewer terms",
+                )
+            terms[Term(factors)] = place
+        return terms
 
     def add_up(self, parts: list[tuple[bool, Node]]) -> _TermSet:
         total: _TermSet = self._types.OrderedSet()
@@ -68,7 +87,11 @@ class _Expander:
                 for term in self._terms(node):
                     found.setdefault(term, node.place)
                 _check_size(len(found), node.place, "at least ")
-            (self.places if is_added else self.removed).update(found)
+            if is_added:
+                self.places.update(found)
+            else:
+                self.removed.update(found)
+                self.taken_out.update(term for term in found if term in total)
             self._spend(len(total), node.place)
             total = _apply("+" if is_added else "-", total, self._types.OrderedSet(found))
             _check_size(len(total), node.place, "at least ")

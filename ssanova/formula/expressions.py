@@ -98,8 +98,13 @@ class Call:
         first, *others = self.arguments
         groups_from_left = self.function not in ("**", *COMPARISONS)
         parts = [_operand(first, level - 1 if groups_from_left else level)]
-        parts += [_operand(other, level) for other in others]
-        return (self.function if self.function in ("/", "**") else f" {self.function} ").join(parts)
+        joint = self.function if self.function in ("/", "**") else f" {self.function} "
+        for other in others:
+            if self.function == "+" and isinstance(other, Call) and other.function == "negative":
+                parts += [" - ", _operand(other.arguments[0], level)]
+            else:
+                parts += [joint, _operand(other, level)]
+        return "".join(parts)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -54,7 +54,8 @@ def parse_formula(
     try:
         return _parse(text, columns, reserved, user_kernels)
     except Mistake as mistake:
-        raise mistake.as_error(backtick_advice(mistake.place, columns)) from None
+        advice = backtick_advice(mistake, columns)
+        raise FormulaError(f"{mistake}{advice}\n{mistake.place.underlined()}") from None
 
 
 def _parse(
@@ -100,6 +101,6 @@ def _is_constant(is_added: bool, node: Node) -> bool:
         raise Mistake(
             node.place,
             "the constant (intercept) cannot be removed, since every term is centred to average "
-            f"zero; leave out '{'+' if is_added else '-'} {node.place.text}'",
+            "zero; write the formula without '- 1' or '0 +'",
         )
     return True

@@ -1,7 +1,9 @@
 """The rules that make a set of terms a model."""
 
+from itertools import combinations
 from typing import TypeAlias
 
+from ssanova.formula.advice import listing
 from ssanova.formula.algebra import Expansion
 from ssanova.formula.expressions import written
 from ssanova.formula.terms import Factor, Formula, Term
@@ -84,43 +86,43 @@ def _check_distinct(expansion: Expansion) -> None:
 
 
 def _check_removals(expansion: Expansion) -> None:
-    """`gaussian(.) - id` looks as if it left id out, and would not."""
-    removed = {
-        term.factors[0].names[0]: place
-        for term, place in expansion.removed.items()
-        if len(term.factors) == 1 and term.factors[0].kernel == "auto"
-    }
-    for term in expansion.terms:
-        factor, *others = term.factors
-        if others or factor.kernel == "auto":
-            continue
-        for name, variable in zip(factor.names, factor.variables, strict=True):
-            if name in removed and len(factor.variables) > 1 and "(." in factor.label:
-                raise Mistake(
-                    removed[name],
-                    f"'-' removes whole terms, so {shorten(name)!r} would stay in "
-                    f"{shorten(factor.label)}; write {factor.kernel}(. - {written(variable)})",
-                )
+    """`gaussian(.) - id` and `linear(.) - id` look as if they left id out, and would not."""
+    keepers: dict[_Effect, Term] = {}
+    for term in expansion.terms if expansion.absent else ():
+        keepers[_effect(term.factors)] = term
+        if len(term.factors) == 1:
+            keepers.update({frozenset([frozenset([name])]): term for name in term.factors[0].names})
+    for term, place in expansion.absent.items():
+        keeper = keepers.get(_effect(term.factors))
+        if keeper is not None and set(keeper.factors) != set(term.factors):
+            unwanted, kept = _written(term.factors), _written(keeper.factors)
+            remedy = f"write - {kept}"
+            if len(keeper.factors[0].variables) > len(term.factors[0].variables):
+                remedy = f"leave it out inside the kernel, as in gaussian(. - {unwanted})"
+            raise Mistake(
+                place, f"there is no term {unwanted} to remove, and {kept} would stay; {remedy}"
+            )
 
 
 def _check_lower_terms(expansion: Expansion) -> None:
     accounted = {_effect(term.factors) for term in (*expansion.terms, *expansion.removed)}
-    checked: set[_Effect] = set()
+    checked: set[_Effect] = {frozenset()}
     for term, place in expansion.terms.items():
-        pending = [term.factors]
+        pending, missing = [term.factors], []
         while pending:
             factors = pending.pop()
-            for index in range(len(factors) if len(factors) > 1 else 0):
-                lower = factors[:index] + factors[index + 1 :]
-                if (effect := _effect(lower)) in checked:
-                    continue
-                if effect not in accounted:
-                    product = _written(term.factors, "*")
-                    raise Mistake(
-                        place,
-                        f"{_written(term.factors)} is a pure interaction, and its lower term "
-                        f"{_written(lower)} is missing; write {product} for all the lower terms, "
-                        f"or {product} - {_written(lower)} to leave that one out on purpose",
-                    )
-                checked.add(effect)
-                pending.append(lower)
+            for lower in combinations(factors, len(factors) - 1):
+                if (effect := _effect(lower)) not in checked:
+                    checked.add(effect)
+                    pending.append(lower)
+                    if effect not in accounted:
+                        missing.append(lower)
+        if missing:
+            names = [_written(lower) for lower in sorted(missing, key=len)]
+            product = _written(term.factors, "*")
+            raise Mistake(
+                place,
+                f"{_written(term.factors)} is a pure interaction, and the formula lacks its lower "
+                f"{'terms' if len(names) > 1 else 'term'} {listing(names)}; write {product} to "
+                f"have them all, or {product} - {names[0]} to leave one out on purpose",
+            )

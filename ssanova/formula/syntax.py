@@ -192,5 +192,9 @@ _STRAY = {
     ",": "',' separates a function's arguments; join terms with +",
     "=": "'=' names an option, as in period=365; compare with ==",
     "`": "this backtick is never closed",
+    "||": "'||' has no meaning here; write random(group) for random intercepts, or | for 'or'",
+    "&&": "'&&' has no meaning here; write & for 'and'",
+    "!": "'!' has no meaning here; write x == 0 for 'not x'",
+    "%in%": "'%in%' has no meaning here; write a*b - b for b nested in a",
     "$": "'$' has no meaning in a formula; write the column's name alone",
 }

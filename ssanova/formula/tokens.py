@@ -4,8 +4,6 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ssanova.errors import FormulaError
-
 # Anything but space and ASCII punctuation, since \w leaves out the vowel signs of many scripts.
 _LETTER = r"[^\s!-\-/:-@\[-^`{-~]"
 _TOKEN = re.compile(
@@ -14,7 +12,7 @@ _TOKEN = re.compile(
     |(?P<name>{_LETTER}+)
     |(?P<quoted>`(?:[^`]|``)*+`)
     |(?P<string>"[^"]*"|'[^']*')
-    |(?P<symbol>\*\*|[<>=!]=|\S)""",
+    |(?P<symbol>\*\*|[<>=!]=|\|\||&&|%in%|\S)""",
     re.VERBOSE,
 )
 _SHOWN = 40  # characters of context on either side of a mistake
@@ -56,9 +54,6 @@ class Mistake(Exception):
     def __init__(self, place: Place, message: str) -> None:
         super().__init__(message)
         self.place = place
-
-    def as_error(self, advice: str = "") -> FormulaError:
-        return FormulaError(f"{self}{advice}\n{self.place.underlined()}")
 
 
 class Token(NamedTuple):

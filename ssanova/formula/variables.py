@@ -82,6 +82,8 @@ class VariableReader:
             raise Mistake(first.place, "':' joins terms, not numbers; multiply with *")
         if first.kind in COMPARISONS and len(node.operators) > 1:
             raise Mistake(node.place, "comparisons do not chain; write (a < x) & (x < b)")
+        if {operator.kind for operator in node.operators} == {"+", "-"}:
+            return self._mixed_sum(node, depth)
         # A run of one operator is one call, so a sum of many columns stays shallow.
         runs = [(kind, len(list(run))) for kind, run in groupby(o.kind for o in node.operators)]
         operands = (self._expression(operand, depth + len(runs)) for operand in node.operands)
@@ -90,6 +92,15 @@ class VariableReader:
             others = [next(operands) for _ in range(length)]
             result = Call("**" if kind == "^" else kind, (result, *others))
         return result
+
+    def _mixed_sum(self, node: Chain, depth: int) -> Call:
+        """As a sum of negatives, so that a long weighted score stays shallow too."""
+        first, *others = (self._expression(operand, depth + 2) for operand in node.operands)
+        signed = (
+            other if operator.kind == "+" else Call("negative", (other,))
+            for operator, other in zip(node.operators, others, strict=True)
+        )
+        return Call("+", (first, *signed))
 
     def _leaf(self, token: Token) -> Expression:
         place = token.place
