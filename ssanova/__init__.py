@@ -1,1 +1,3 @@
 """Smoothing spline ANOVA."""
+
+from ssanova import datasets as datasets
