@@ -1,0 +1,1 @@
+"""The multicategory support vector machine of Lee, Lin and Wahba, on arrays."""

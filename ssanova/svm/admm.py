@@ -1,0 +1,83 @@
+"""ADMM on the dual of the hinge problem: a ridge smoothing, then a clip to the box.
+
+One factorisation serves every class and every fold, since a row is held out by closing its box.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import BoolArray, FloatArray
+from ssanova.svm.grams import Gram, Smoother
+from ssanova.svm.problem import centre
+
+RELAXATION = 1.7
+# The search rounds the hinge's corner over this width, which makes ADMM converge linearly and the
+# margin set well defined.
+ROUNDING = 0.02
+_SEARCH_TOLERANCE = 0.01
+_SEARCH_ITERATIONS = 80
+_CHECK_EVERY = 4
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Duals and scores at the training rows; with folds, stacked on a first axis."""
+
+    duals: FloatArray
+    scores: FloatArray
+    residual: FloatArray  # zero at a solution
+
+    @property
+    def smoothed_duals(self) -> FloatArray:
+        """Centred duals that give exactly these scores, but may lie a little outside the box."""
+        return centre(self.duals + self.residual)
+
+    def on_margin(self, bounds: FloatArray) -> BoolArray:
+        return (self.duals > 0) & (self.duals < bounds.astype(self.duals.dtype))
+
+    def state(self, ridge: float) -> FloatArray:
+        """The point that ADMM iterates on. At a solution its clip is the duals."""
+        return self.duals + (self.scores + 1 / (self.scores.shape[-2] - 1)) / ridge
+
+
+def cold_start(bounds: FloatArray) -> Iterate:
+    zeros = np.zeros_like(bounds)
+    return Iterate(zeros, zeros, zeros)
+
+
+def first_ridge(gram: Gram) -> float:
+    """ADMM's step parameter. This rule came within a factor of 3 of the best on many problems."""
+    size = float(np.mean(gram.diagonal * gram.weights))
+    return float(0.6 * max(size, 0.01) ** 0.4)
+
+
+def step(
+    state: FloatArray, bounds: FloatArray, smoother: Smoother, ridge: float, rounding: float
+) -> Iterate:
+    """The iterate at `state`. ADMM then moves the state along its residual."""
+    duals = np.maximum(state / (1 + rounding / ridge), 0)
+    np.minimum(duals, bounds, out=duals)
+    residual = duals - state
+    residual += 1 / ((state.shape[-2] - 1) * ridge)
+    targets = centre(residual + duals)
+    smoothed = smoother(targets.reshape(-1, state.shape[-1])).reshape(state.shape)
+    residual -= smoothed
+    smoothed *= -ridge
+    return Iterate(duals, smoothed, residual)
+
+
+def settle(gram: Gram, bounds: FloatArray, start: Iterate | None) -> Iterate:
+    """Solve the rounded problem just well enough to judge the classifier."""
+    ridge = first_ridge(gram)
+    smoother = gram.smoother(ridge)
+    bounds = bounds.astype(gram.dtype)
+    state = (start or cold_start(bounds)).state(ridge).astype(gram.dtype)
+    for iteration in range(1, _SEARCH_ITERATIONS + 1):
+        iterate = step(state, bounds, smoother, ridge, ROUNDING)
+        if iteration % _CHECK_EVERY == 0:
+            size = min(np.linalg.norm(iterate.duals), np.linalg.norm(iterate.scores) / ridge)
+            if np.linalg.norm(iterate.residual) <= _SEARCH_TOLERANCE * size:
+                break
+        state += RELAXATION * iterate.residual
+    return iterate

@@ -1,0 +1,57 @@
+"""Estimates of the cost of a machine's errors on new rows. Each gives one loss per row."""
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.svm.admm import ROUNDING, Iterate
+from ssanova.svm.grams import Gram
+from ssanova.svm.problem import Problem, centre
+
+N_FOLDS = 5
+
+
+def ramp(problem: Problem, scores: FloatArray) -> FloatArray:
+    """The cost of the strongest wrong class, phased in as the true class's lead falls past zero."""
+    rows = np.arange(len(problem))
+    others = scores.copy()
+    others[problem.labels, rows] = -np.inf
+    rivals = others.argmax(axis=0)
+    lead = (scores[problem.labels, rows] - others[rivals, rows]) / (1 + problem.margin)
+    losses: FloatArray = problem.bounds[rivals, rows] * np.clip(0.5 - lead, 0, 1)
+    return losses
+
+
+def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
+    """Each row's scores had one copy of it been left out, exactly while the margin set stays."""
+    duals = iterate.duals
+    on_margin = iterate.on_margin(problem.bounds)
+    rows = np.flatnonzero(duals.any(axis=0))
+    covariances = gram.covariances(on_margin, ROUNDING, rows)
+    copy_weights = (problem.weights / np.maximum(problem.counts, 1))[rows, None]
+    # The covariances are given every margin entry, so take the copy's own entries back out.
+    own = copy_weights * on_margin.T[rows] / ROUNDING
+    release = np.eye(problem.n_classes) - covariances * own[:, None, :]
+    pull = covariances @ (copy_weights * duals.T[rows])[:, :, None]
+    scores = iterate.scores.astype(np.float64)
+    scores[:, rows] += np.linalg.solve(release, pull)[:, :, 0].T
+    return scores
+
+
+def classic_gacv(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
+    """The published score: the hinge loss, plus each row's pull on its own scores."""
+    active = (iterate.duals > 0) | (iterate.scores >= -problem.margin)
+    copy_weights = problem.weights / np.maximum(problem.counts, 1)
+    pull = (problem.bounds * active * centre(iterate.duals)).sum(axis=0)
+    leverage = gram.diagonal * copy_weights * problem.n_classes / active.sum(axis=0)
+    losses: FloatArray = problem.hinge(iterate.scores) + leverage * pull
+    return losses
+
+
+def fold_shares(problem: Problem, generator: np.random.Generator) -> FloatArray:
+    """The share of each row that each fold holds out: copies are dealt round, class by class."""
+    order = np.lexsort((generator.random(len(problem)), problem.labels))
+    copies = np.ceil(problem.counts[order])
+    dealt = (np.r_[0, copies.cumsum()] + np.arange(N_FOLDS)[:, None]) // N_FOLDS
+    shares = np.empty((N_FOLDS, len(problem)))
+    shares[:, order] = np.diff(dealt) / copies
+    return shares

@@ -1,0 +1,98 @@
+"""A criterion as a function of the tuning parameters, on one sample."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.svm import criteria
+from ssanova.svm.admm import Iterate, settle
+from ssanova.svm.grams import DenseGram
+from ssanova.svm.sample import Sample, Setting
+
+CRITERIA = ("gacv", "gacv-classic", "cv")
+Criterion: TypeAlias = str | Callable[[Setting], float]
+
+# Past these sizes the margin system of GACV costs several times as much as five refits.
+_MOST_DENSE_DUALS = 2600
+_MOST_COEFFICIENTS = 600
+_WARM_STARTS = 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    setting: Setting
+    value: float
+    losses: FloatArray | None  # each row's part in the value; a user's criterion has none
+    iterate: Iterate
+
+
+def can_perturb(sample: Sample) -> bool:
+    """Whether leaving each row out by exact perturbation is affordable."""
+    contrasts = sample.problem.n_classes - 1
+    if sample.is_dense:
+        return len(sample) * contrasts <= _MOST_DENSE_DUALS
+    return len(sample.features) * contrasts <= _MOST_COEFFICIENTS
+
+
+class Judge:
+    """Solves at each setting it is given, from the nearest of its latest solutions."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        criterion: Criterion,
+        generator: np.random.Generator,
+        record: Callable[[Trial], None],
+    ) -> None:
+        self.sample = sample
+        self.criterion = "cv" if criterion == "gacv" and not can_perturb(sample) else criterion
+        self._shares = criteria.fold_shares(sample.problem, generator)
+        self._record = record
+        self._latest: deque[Trial] = deque(maxlen=_WARM_STARTS)
+
+    def __call__(self, setting: Setting) -> Trial:
+        problem = self.sample.problem
+        nearest = min(self._latest, key=lambda t: _distance(t.setting, setting), default=None)
+        bounds = problem.bounds
+        if self.criterion == "cv":
+            bounds = bounds * (1 - self._shares[:, None])
+        gram = self.sample.gram(setting, np.float64 if self.criterion == "gacv" else np.float32)
+        quick = gram
+        if isinstance(gram, DenseGram):
+            quick = DenseGram(gram.matrix.astype(np.float32, copy=False), gram.weights)
+        iterate = settle(quick, bounds, nearest.iterate if nearest else None)
+
+        if callable(self.criterion):
+            trial = Trial(setting, self.criterion(setting), None, iterate)
+        else:
+            if self.criterion == "gacv":
+                losses = criteria.ramp(problem, criteria.left_out_scores(problem, gram, iterate))
+            elif self.criterion == "cv":
+                by_fold = [criteria.ramp(problem, scores) for scores in iterate.scores]
+                losses = (self._shares * by_fold).sum(axis=0)
+            else:
+                losses = criteria.classic_gacv(problem, gram, iterate)
+            value = float(problem.weights @ losses / problem.counts.sum())
+            trial = Trial(setting, value, losses, iterate)
+        self._latest.append(trial)
+        self._record(trial)
+        return trial
+
+    def is_better(self, trial: Trial, other: Trial, errors: float) -> bool:
+        """Whether `trial` wins by more than so many standard errors of the paired difference."""
+        margin = 0.0
+        if trial.losses is not None and other.losses is not None:
+            problem = self.sample.problem
+            squares = np.square(problem.weights * (trial.losses - other.losses)) / problem.counts
+            margin = errors * np.sqrt(squares.sum()) / problem.counts.sum()
+        return trial.value < other.value - margin
+
+
+def _distance(a: Setting, b: Setting) -> float:
+    amplitudes = np.log((a.amplitudes + 1e-300) / (b.amplitudes + 1e-300))
+    widths = 3 * np.log(a.sigmas / b.sigmas)  # a fit is more sensitive to σ than to λ
+    return float(np.square(amplitudes).sum() + np.square(widths).sum())

@@ -1,0 +1,62 @@
+"""The hinge problem of one sample.
+
+With t = 1/(k−1) and Σ_j f^j = 0, the machine minimises
+
+    Σ_i weight_i Σ_r bound_ri (f^r_i + t)₊ + ½ Σ_j ‖h^j‖²,
+
+the norm being that of the kernel Q = Σ_c K_c / (2nλ_c). Dual variables lie in [0, bound], and
+h = −Q (weight · centred duals). Arrays have a row per class and a column per row of data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Each row's costs are split into a size and a shape, so that all duals share one scale."""
+
+    labels: IntArray
+    counts: FloatArray
+    weights: FloatArray  # mass × the mean cost of an error on the row
+    bounds: FloatArray  # the cost of each error over that mean; 0 for the row's own class
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.bounds)
+
+    @property
+    def margin(self) -> float:
+        """How far below zero a wrong class must score to cost nothing."""
+        return 1 / (self.n_classes - 1)
+
+    def take(self, rows: IntArray) -> "Problem":
+        bounds = self.bounds.take(rows, axis=1)
+        return Problem(self.labels[rows], self.counts[rows], self.weights[rows], bounds)
+
+    def hinge(self, scores: FloatArray) -> FloatArray:
+        """Each row's loss, before its weight."""
+        losses: FloatArray = (self.bounds * np.maximum(scores + self.margin, 0)).sum(axis=0)
+        return losses
+
+
+def hinge_problem(
+    labels: IntArray, costs: FloatArray, mass: FloatArray, counts: FloatArray
+) -> Problem:
+    """`costs` has a row per true class, a zero diagonal and some positive entry."""
+    sizes = costs.sum(axis=1) / (len(costs) - 1)
+    sizes = np.where(sizes > 0, sizes, sizes.max())  # any size suits a class whose errors are free
+    bounds = (costs.T / sizes).take(labels, axis=1)
+    return Problem(labels, counts, mass * sizes[labels], bounds)
+
+
+def centre(array: FloatArray) -> FloatArray:
+    """Subtract the mean over classes, the last axis but one."""
+    centred: FloatArray = array - array.sum(axis=-2, keepdims=True) / array.shape[-2]
+    return centred

@@ -1,0 +1,144 @@
+"""The rows that a machine is fitted to: their hinge problem and their components' kernels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.kernels.closed_forms import Gaussian
+from ssanova.svm.grams import DenseGram, FeatureGram, Gram
+from ssanova.svm.problem import Problem
+
+_BLOCK_ENTRIES = 2**16  # a block of the kernel stays in the cache through its several passes
+_NEGLIGIBLE_KERNEL = 1e-15  # smaller values would lead to denormal numbers, which are slow
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The tuning parameters. Components made of features come first, then Gaussian ones.
+
+    An amplitude is the mean prior variance of a component, trace(K_c) / (2nλ_c). Unlike λ it
+    compares across components, widths and subsamples. Zero drops the component.
+    """
+
+    amplitudes: FloatArray
+    sigmas: FloatArray
+
+
+@dataclass(frozen=True)
+class Sample:
+    problem: Problem
+    features: FloatArray  # (features, rows); the first is the constant
+    eigenvalues: FloatArray
+    columns: tuple[slice, ...]  # each component's features
+    points: tuple[FloatArray, ...] = ()  # (rows, coordinates), standardised, for each Gaussian
+
+    def __len__(self) -> int:
+        return len(self.problem)
+
+    @property
+    def n_components(self) -> int:
+        return len(self.columns) + len(self.points)
+
+    @property
+    def is_dense(self) -> bool:
+        return bool(self.points) or 2 * len(self.features) > len(self)
+
+    @cached_property
+    def cross(self) -> FloatArray:
+        cross = np.zeros((len(self.features),) * 2)
+        for first in range(0, len(self), 4096):
+            rows = slice(first, first + 4096)
+            block = self.features[:, rows] * np.sqrt(self.problem.weights[rows])
+            cross += block @ block.T
+        return cross
+
+    def traces(self, sigmas: FloatArray) -> FloatArray:
+        """The mean of each centred kernel's diagonal; roughly so, for a Gaussian."""
+        dimensions = np.array([points.shape[1] for points in self.points])
+        sums = [self.eigenvalues[columns].sum() or 1.0 for columns in self.columns]
+        return np.concatenate([sums, dimensions / (dimensions + sigmas**2)])
+
+    def multipliers(self, setting: Setting) -> FloatArray:
+        """1 / (2nλ_c): what each kernel is multiplied by in Q."""
+        return setting.amplitudes / self.traces(setting.sigmas)
+
+    def variances(self, setting: Setting) -> FloatArray:
+        """The prior variance of each feature's coefficient."""
+        variances = np.zeros(len(self.features))
+        for columns, multiplier in zip(self.columns, self.multipliers(setting), strict=False):
+            variances[columns] = multiplier * self.eigenvalues[columns]
+        return variances
+
+    def gaussians(self, setting: Setting) -> list[tuple[FloatArray, Gaussian, float]]:
+        """The points, kernel and multiplier of each Gaussian component."""
+        multipliers = self.multipliers(setting)[len(self.columns) :]
+        kernels = [Gaussian(float(sigma)) for sigma in setting.sigmas]
+        return list(zip(self.points, kernels, multipliers.tolist(), strict=True))
+
+    def gram(self, setting: Setting, dense_type: DTypeLike = np.float64) -> Gram:
+        variances, weights = self.variances(setting), self.problem.weights
+        if not self.is_dense:
+            return FeatureGram(self.features, variances, weights, self.cross)
+        scaled = self.features[variances > 0] * np.sqrt(variances[variances > 0, None])
+        gaussians = self.gaussians(setting)
+        matrix = np.empty((len(self), len(self)), dtype=dense_type)
+        step = max(16, _BLOCK_ENTRIES // len(self))
+        for first in range(0, len(self), step):
+            rows, upto = slice(first, first + step), slice(first + step)
+            block = scaled[:, rows].T @ scaled[:, upto]
+            for points, kernel, multiplier in gaussians:
+                block += multiplier * (kernel(points[rows], points[upto]) + _NEGLIGIBLE_KERNEL)
+            matrix[rows, upto], matrix[upto, rows] = block, block.T
+        return DenseGram(matrix, weights)
+
+    def norms(self, setting: Setting, duals: FloatArray) -> FloatArray:
+        """‖h_c‖ √trace(K_c) of each component, over all classes: its size on the scores' scale."""
+        pulls = duals.reshape(-1, len(self)) * self.problem.weights
+        by_feature = np.square(pulls @ self.features.T).sum(axis=0) * self.eigenvalues
+        squares = [by_feature[columns].sum() for columns in self.columns]
+        for points, kernel, _ in self.gaussians(setting):
+            squares.append(np.vdot(pulls, kernel_sums(kernel, points, pulls, points)))
+        norms: FloatArray = self.multipliers(setting) * np.sqrt(
+            np.maximum(squares, 0) * self.traces(setting.sigmas)
+        )
+        return norms
+
+    def take(self, rows: IntArray) -> "Sample":
+        return replace(
+            self,
+            problem=self.problem.take(rows),
+            features=self.features.take(rows, axis=1),
+            points=tuple(points[rows] for points in self.points),
+        )
+
+    def subsample(self, size: int, generator: np.random.Generator) -> "Sample":
+        """About `size` rows. Small classes get more than their share, at a lower weight each."""
+        if len(self) <= size:
+            return self
+        labels, n_classes = self.problem.labels, self.problem.n_classes
+        sizes = np.bincount(labels, minlength=n_classes)
+        shares = np.bincount(labels, self.problem.weights, n_classes) / self.problem.weights.sum()
+        quotas = np.minimum(sizes, np.ceil(size * np.maximum(shares, 0.25 / n_classes)))
+        chosen = [
+            generator.permutation(np.flatnonzero(labels == label))[: int(quota)]
+            for label, quota in enumerate(quotas)
+        ]
+        part = self.take(np.sort(np.concatenate(chosen)))
+        inflation = (sizes / quotas)[part.problem.labels]
+        weights = part.problem.weights * inflation * (len(part) / len(self))
+        return replace(part, problem=replace(part.problem, weights=weights))
+
+
+def kernel_sums(
+    kernel: Gaussian, centres: FloatArray, coefficients: FloatArray, points: FloatArray
+) -> FloatArray:
+    """coefficients @ kernel(centres, points), without holding that matrix."""
+    sums = np.empty((len(coefficients), len(points)))
+    step = max(64, _BLOCK_ENTRIES // max(len(centres), 1))
+    for first in range(0, len(points), step):
+        rows = slice(first, first + step)
+        sums[:, rows] = coefficients @ kernel(points[rows], centres).T
+    return sums

@@ -1,0 +1,148 @@
+"""The search over amplitudes and widths: a coarse grid, then simplex searches from its best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssanova.arrays import BoolArray, FloatArray
+from ssanova.kernels.closed_forms import squared_distances
+from ssanova.svm.judge import Judge, Trial
+from ssanova.svm.sample import Sample, Setting
+from ssanova.tuning.simplex import nelder_mead
+
+# Total amplitudes, for rows of weight 1. Outside the range nothing changes but the conditioning.
+_GRID = (1.0, 15.0, 225.0)
+_LONG_GRID = (0.1, *_GRID, 3400.0)
+_AMPLITUDE_RANGE = (1e-3, 1e6)
+# One unit of the search, in logarithms: steps of these sizes change a fit about equally.
+_AMPLITUDE_UNIT = 1.3
+_SIGMA_UNIT = 0.4
+_REACH = 5.0  # units either way, in one simplex search
+_EVALUATIONS_PER_AXIS = 6
+_BLOCK = 3
+_MOST_SWEPT = 12  # smaller components than these hardly move the criterion
+_REWEIGHTINGS = 4
+# The criteria are jagged, so a move of single λs must gain this many standard errors.
+_EVIDENCE = 0.5
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A direction of search: the amplitudes and widths that move together."""
+
+    amplitudes: BoolArray
+    sigmas: BoolArray
+
+
+def grid_start(judge: Judge, given_sigmas: FloatArray) -> Setting:
+    """The best point of a grid, with equal amplitudes. A σ of NaN is to be tuned."""
+    sample, is_free = judge.sample, np.isnan(given_sigmas)
+    widths = [given_sigmas]
+    if is_free.any():
+        ranges = np.array([_sigma_range(points) for points in sample.points]).T
+        count = int(np.clip(np.log(ranges[0] / ranges[1]).max() + 1.5, 3, 6))
+        widths = list(np.where(is_free, np.geomspace(ranges[0], ranges[1], count), given_sigmas))
+    equal = np.full(sample.n_components, _unit(sample) / max(sample.n_components, 1))
+    totals = _GRID if is_free.any() else _LONG_GRID
+    trials = (judge(Setting(total * equal, sigmas)) for sigmas in widths for total in totals)
+    return min(trials, key=lambda trial: trial.value).setting
+
+
+def overall_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
+    """All amplitudes together, and all free widths together."""
+    kept = setting.amplitudes > 0
+    free = is_free & kept[len(kept) - len(is_free) :]
+    axes = [Axis(np.zeros_like(kept), free), Axis(kept, np.zeros_like(free))]
+    return [axis for axis in axes if axis.amplitudes.any() or axis.sigmas.any()]
+
+
+def descend(
+    judge: Judge,
+    start: Trial,
+    axes: Sequence[Axis],
+    per_axis: int = _EVALUATIONS_PER_AXIS,
+    step: float = 1.0,
+) -> Trial:
+    """One Nelder-Mead search along `axes`."""
+    if not axes:
+        return start
+    best = start
+    amplitude_moves = _AMPLITUDE_UNIT * np.array([axis.amplitudes for axis in axes])
+    sigma_moves = -_SIGMA_UNIT * np.array([axis.sigmas for axis in axes])
+    least, most = np.multiply(_AMPLITUDE_RANGE, _unit(judge.sample))
+
+    def criterion(point: list[float]) -> float:
+        nonlocal best
+        if not any(point):
+            return start.value
+        amplitudes = start.setting.amplitudes * np.exp(point @ amplitude_moves)
+        amplitudes *= np.clip(amplitudes.sum(), least, most) / amplitudes.sum()
+        trial = judge(Setting(amplitudes, start.setting.sigmas * np.exp(point @ sigma_moves)))
+        best = trial if trial.value < best.value else best
+        return trial.value
+
+    reach = [_REACH] * len(axes)
+    nelder_mead(
+        criterion,
+        [0.0] * len(axes),
+        [-x for x in reach],
+        reach,
+        step=step,
+        point_tolerance=0.4 * step,
+        max_evaluations=per_axis * len(axes),
+    )
+    return best
+
+
+def reweighted(sample: Sample, trial: Trial) -> Setting:
+    """Share the total amplitude out by the components' norms, as a penalty on their sum would."""
+    amplitudes = trial.setting.amplitudes
+    norms = sample.norms(trial.setting, trial.iterate.smoothed_duals)
+    if not norms.any():
+        return trial.setting
+    shares = np.maximum(norms / norms.sum(), 1e-6) * (amplitudes > 0)
+    return replace(trial.setting, amplitudes=shares * amplitudes.sum())
+
+
+def refine(judge: Judge, best: Trial, is_free: BoolArray) -> Trial:
+    """Give each component its own amplitude and width."""
+    if np.count_nonzero(best.setting.amplitudes) < 2:
+        return best
+    trial = start = best
+    for _ in range(_REWEIGHTINGS):
+        trial = judge(reweighted(judge.sample, trial))
+        best = trial if trial.value < best.value else best
+    if best is not start:
+        best = descend(judge, best, overall_axes(best.setting, is_free))
+    axes = _single_axes(best.setting, is_free)
+    for first in range(0, len(axes), _BLOCK):
+        trial = descend(judge, best, axes[first : first + _BLOCK], per_axis=4)
+        best = trial if judge.is_better(trial, best, _EVIDENCE) else best
+    return best
+
+
+def _single_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
+    """An axis for each amplitude and free width, the largest components first."""
+    components = np.arange(len(setting.amplitudes))
+    gaussians = components[len(components) - len(is_free) :]
+    axes = []
+    for component in np.argsort(-setting.amplitudes, kind="stable")[:_MOST_SWEPT]:
+        if setting.amplitudes[component] > 0:
+            axes.append(Axis(components == component, np.zeros_like(is_free)))
+            if (width := is_free & (gaussians == component)).any():
+                axes.append(Axis(np.zeros(len(components), dtype=bool), width))
+    return axes
+
+
+def _unit(sample: Sample) -> float:
+    """The amplitude that acts as 1 does on rows of weight 1."""
+    return float(sample.problem.counts.sum() / sample.problem.weights.sum())
+
+
+def _sigma_range(points: FloatArray) -> tuple[float, float]:
+    """From a nearly linear kernel down to one that reaches only a row's nearest neighbours."""
+    radius = np.sqrt(points.shape[1])
+    distances = np.sort(squared_distances(points[:: 1 + len(points) // 100], points), axis=1)
+    neighbour = np.sqrt(np.median(distances[:, min(5, len(points) - 1)]))
+    return 2.2 * radius, float(np.clip(0.7 * neighbour, 0.01 * radius, 0.35 * radius))
