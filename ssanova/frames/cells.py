@@ -103,7 +103,7 @@ class Cells:
         if self.kind == "category":
             return to_coded(self.series.cat.codes.to_numpy(), self.series.cat.categories)
         try:
-            return to_coded(*pd.factorize(self.series.array))
+            return to_coded(*self.series.factorize())
         except (TypeError, NotImplementedError) as error:
             raise DataError(
                 f"{self.title} holds lists or other collections; give each cell one value"
@@ -160,6 +160,8 @@ _AS_THEY_ARE = {kind: Reading(kind) for kind in _KIND_OF_DTYPE.values()}
 def to_coded(codes: Any, distinct: Any) -> Coded:
     """Make the result of `pd.factorize` plain, and code blank text as missing."""
     is_narrow = distinct.dtype.kind == "f" and distinct.dtype.itemsize < 8
+    if isinstance(distinct.dtype, np.dtype) and distinct.dtype.kind in "fiub" and not is_narrow:
+        return Coded(codes, distinct.tolist())
     values = np.asarray(distinct) if is_narrow else distinct.tolist()
     labels = [plain(value) for value in values]
     present = [label for label in labels if label is not None]
@@ -176,7 +178,7 @@ def _numpy_backed(series: "pd.Series[Any]") -> Any:
         return dtype
     if getattr(dtype.pyarrow_dtype, "tz", None):
         return pd.DatetimeTZDtype(dtype.pyarrow_dtype.unit, "UTC")
-    return dtype.numpy_dtype
+    return f"{dtype.kind}8[{getattr(dtype.pyarrow_dtype, 'unit', 's')}]"
 
 
 def _in_days(durations: Any) -> FloatArray:

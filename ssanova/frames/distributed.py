@@ -41,14 +41,12 @@ class _Pass(Generic[Result]):
         return merged
 
 
-def _summarise(work: _Pass[Result], frame: pd.DataFrame, number: int) -> list[Result] | DataError:
+def _summarise(work: _Pass[Result], frame: pd.DataFrame) -> list[Result] | DataError:
     try:
         with single_threaded_blas():
             return work.fold(work.summaries(frame))
     except DataError as error:
-        located = DataError(*error.args)  # without the traceback, which would keep the rows alive
-        located.add_note(f"in partition {number} of the Dask frame")
-        return located
+        return DataError(*error.args)  # without the traceback, which would keep the rows alive
 
 
 def _merge(work: _Pass[Result], *branches: list[Result] | DataError) -> list[Result] | DataError:
@@ -61,16 +59,21 @@ def _merge(work: _Pass[Result], *branches: list[Result] | DataError) -> list[Res
 
 
 @dataclass(frozen=True)
-class DaskSource(Generic[Part_co]):
+class DaskSource(Source[Part_co]):
     """Parts made on the workers from the partitions of a Dask frame, afresh in every pass."""
 
     partitions: Sequence[Any]  # delayed pandas frames
     parts_of: Callable[[pd.DataFrame], Iterable[Part_co]]
     in_memory = False
 
-    def map(self, function: Callable[[Part_co], Result]) -> "DaskSource[Result]":
+    def map(self, function: Callable[[Part_co], Result]) -> Source[Result]:
+        return DaskSource(self.partitions, self._then(function))
+
+    def _then(
+        self, function: Callable[[Part_co], Result]
+    ) -> Callable[[pd.DataFrame], Iterable[Result]]:
         parts_of = self.parts_of  # a closure over self would send the whole graph to every worker
-        return DaskSource(self.partitions, lambda frame: map(function, parts_of(frame)))
+        return lambda frame: map(function, parts_of(frame))
 
     def reduce(
         self,
@@ -78,9 +81,9 @@ class DaskSource(Generic[Part_co]):
         merge: Callable[[Result, Result], Result] = operator.add,
     ) -> Result:
         delayed = import_module("dask").delayed
-        work = delayed(_Pass(self.map(function).parts_of, merge), traverse=False)
+        work = delayed(_Pass(self._then(function), merge), traverse=False)
         summarise, merge_branches = delayed(_summarise), delayed(_merge)
-        level = [summarise(work, frame, number) for number, frame in enumerate(self.partitions)]
+        level = [summarise(work, frame) for frame in self.partitions]
         while len(level) > 1:
             starts = range(0, len(level), _FAN_IN)
             level = [merge_branches(work, *level[start : start + _FAN_IN]) for start in starts]

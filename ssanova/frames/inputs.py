@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -91,10 +91,13 @@ class Header:
     def select(self, frame: Any, names: Sequence[str]) -> Any:
         """These columns under their names, in a pandas or Dask frame apart from the caller's."""
         keys = [self.key(name) for name in names]
-        if not (isinstance(frame, pd.DataFrame) or is_distributed(frame)):
+        if isinstance(frame, pd.DataFrame):
+            selected = frame.take([self.names.index(name) for name in names], axis=1)
+        elif is_distributed(frame):
+            selected = frame[keys]
+        else:
             columns = {name: _to_pandas(frame.get_column(name)) for name in names}
             return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
-        selected = frame.loc[:, keys] if any(key in (True, False) for key in keys) else frame[keys]
         if keys != list(names):
             selected.columns = list(names)
         return selected
@@ -104,7 +107,9 @@ class Header:
         named, arrays = {}, {}
         for option, role in options.items():
             source = role.source
-            is_key = isinstance(source, int | tuple) and str(source) in self.names
+            if source is None:
+                continue
+            is_key = isinstance(source, Integral | tuple) and str(source) in self.names
             if isinstance(source, str) or is_key:
                 name = str(source)
                 if name not in self.names:
@@ -121,8 +126,8 @@ class Header:
 def _to_pandas(series: Any) -> Any:
     import narwhals
 
-    if not series.implementation.is_polars():
-        return series.to_pandas().array
+    if series.implementation.is_pyarrow():
+        return series.to_native().to_pandas().array  # narwhals' own drops the categories' order
     values = series.to_numpy()  # polars' own to_pandas needs pyarrow
     if series.dtype == narwhals.Enum:
         return pd.Categorical(values, categories=series.dtype.categories, ordered=True)

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from ssanova.arrays import BoolArray, IntArray
 
@@ -48,7 +49,9 @@ def plain(value: object) -> Label | None:
         return plain(value.item())
     if isinstance(value, float | Decimal):
         return None if math.isnan(value) else float(value)
-    if value is None or isinstance(value, int):
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, int):
         return value
     if isinstance(value, bytes):
         return plain(value.decode(errors="backslashreplace"))

@@ -19,9 +19,7 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "text", "cate
 # Scales such as "0", "1", "2", "3+" are this short; a measurement takes more values.
 MOST_CODES = 12
 
-_MISSING = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "missing", ".", "-", "?"}
-)
+_MISSING = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", ".", "-", "?"})
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _SHAPES = {  # the first that fits
     "padded": r"0\d+",
@@ -78,13 +76,18 @@ def _tidy(text: str) -> str:
     return (text if text.isascii() else text.translate(_TYPOGRAPHY)).strip().lower()
 
 
+def looks_missing(label: Label) -> bool:
+    """Whether the label is a mark for a missing value that would be an odd name for a category."""
+    return isinstance(label, str) and _tidy(label) in _MISSING
+
+
 def shape_of(label: Label) -> str:
     if isinstance(label, bool):
         return "boolean"
     if not isinstance(label, str):
         return "number" if label % 1 == 0 else "fraction"
     text = _tidy(label)
-    if text in _MISSING:
+    if text in _MISSING or text == "missing" or label == "None":  # "none" may well mean zero
         return "missing"
     match = _SHAPE.fullmatch(text)
     if match is None:

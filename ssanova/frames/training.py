@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pandas as pd
 
@@ -77,7 +77,7 @@ def read_training(
     data = as_frame(data)
     header = Header(data)
     given = {"counts": Role(counts), "weights": Role(weights), **roles}
-    options, arrays = header.sort_options({k: v for k, v in given.items() if v.source is not None})
+    options, arrays = header.sort_options(given)
     parsed = parse_formula(
         formula,
         list(dict.fromkeys(header.names)),
@@ -97,7 +97,7 @@ def read_training(
         rows, survey = plan.survey(part)
         encoder = reader.encoder(plan, survey)
         table = encoder.table(rows)
-        source = in_parts(table)
+        source = cast("Source[Table]", in_parts(table))
         if rows.names.kept is not None:
             frame = frame[rows.names.kept]
     return Training(

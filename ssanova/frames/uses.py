@@ -18,7 +18,7 @@ class _Censoring(enum.Enum):
 
 
 NO_CENSORING = _Censoring.NO_CENSORING
-Censored: TypeAlias = Label | None | _Censoring
+Censored: TypeAlias = Label | _Censoring | None
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,11 @@ class Uses:
 
     def with_options(self, options: Mapping[str, Role]) -> "Uses":
         numbers = [role.source for role in options.values() if role.kind == "number"]
-        return replace(self, numbers=_union(self.numbers, numbers), options=options)
+        # A missing time is an error even where time is a predictor too.
+        columns = tuple(name for name in self.columns if name not in numbers)
+        return replace(
+            self, columns=columns, numbers=_union(self.numbers, numbers), options=options
+        )
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -93,14 +97,15 @@ def uses_of(formula: Formula) -> Uses:
             kernels[variable.label] = kernels.get(variable.label, frozenset()) | {factor.kernel}
             if not isinstance(variable, Column):
                 computed[variable.label] = variable
-    labels, numbers, bare = [], [], []
+    categorical, bare = [], []
+    numbers: list[str] = []
     for name, used in kernels.items():
         is_categorical = not used.isdisjoint(CATEGORICAL_KERNELS)
         is_numeric = bool(used - {"auto", *CATEGORICAL_KERNELS})
         if is_categorical and (is_numeric or ("auto" in used and name in computed)):
             raise two_ways(name)
         if is_categorical:
-            labels.append(name)
+            categorical.append(name)
         if name in computed:
             numbers.extend(computed[name].columns)
         elif is_numeric:
@@ -111,7 +116,7 @@ def uses_of(formula: Formula) -> Uses:
     return Uses(
         tuple(formula.columns),
         _union(numbers, ()),
-        tuple(labels),
+        tuple(categorical),
         tuple(bare),
         computed,
         formula.offsets,

@@ -6,8 +6,8 @@ from ssanova.errors import DataError, DataWarning, warn
 from ssanova.formula import Formula
 from ssanova.frames.labels import Label, folded, in_order, listed, plain, untyped
 from ssanova.frames.schema import Schema, Variable
-from ssanova.frames.survey import MAX_CLASSES, MAX_GROUPS, Survey, level_limit
-from ssanova.frames.text import Reading
+from ssanova.frames.survey import MAX_CLASSES, MAX_GROUPS, Levels, Survey, level_limit
+from ssanova.frames.text import Reading, looks_missing
 from ssanova.frames.uses import NO_CENSORING, Uses
 
 # Numbered classes go this far (26 letters); ages and counts go further.
@@ -66,6 +66,7 @@ def _category(name: str, uses: Uses, survey: Survey) -> Variable:
         )
     levels = found.in_order(name)
     _check_lookalikes(name, levels)
+    _warn_of_marks(name, found)
     is_alphabetical = found.categories is None and any(isinstance(untyped(x), str) for x in levels)
     if is_ordinal and is_alphabetical and n_levels > 2:
         warn(
@@ -92,20 +93,27 @@ def _classes(name: str, uses: Uses, survey: Survey) -> Variable:
             "merge the rare ones, or use ssanova.regression if it is continuous"
         )
     levels = found.in_order(name)
-    if uses.censored is NO_CENSORING:
-        _check_lookalikes(name, levels)
-        if len(levels) == 1:
-            raise DataError(
-                f"the response {name!r} has a single class, {levels[0]!r}, in the rows used; "
-                "at least two are needed"
-            )
-    elif not levels:
+    censored = None if uses.censored is NO_CENSORING else plain(uses.censored)
+    _check_lookalikes(name, levels if censored is None else (*levels, censored))
+    if not levels:
         raise DataError(f"every row of {name!r} is censored; at least one event is needed")
-    elif (censored := plain(uses.censored)) is not None:
-        _check_lookalikes(name, (*levels, censored))
-    else:
-        _check_lookalikes(name, levels)
+    if len(levels) == 1 and uses.censored is NO_CENSORING:
+        raise DataError(
+            f"the response {name!r} has a single class, {levels[0]!r}, in the rows used; "
+            "at least two are needed"
+        )
+    _warn_of_marks(name, found)
     return Variable(name, "nominal", levels)
+
+
+def _warn_of_marks(name: str, found: Levels) -> None:
+    """Among categories "NA" may be North America, so it is kept, but not silently."""
+    if found.categories is None and (marks := sorted(filter(looks_missing, found.seen))):
+        warn(
+            f"{name!r} has the text {listed(marks)}, which is taken as a category; if it means "
+            "missing replace it with None, and if not use .astype('category')",
+            DataWarning,
+        )
 
 
 def _check_lookalikes(name: str, levels: tuple[Label, ...]) -> None:
