@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+VERDICTS = {True: "yes", False: "**no**", None: "not shown"}
 
 
 def number(value: float, digits: int = 3) -> str:
-    """Show `digits` significant figures, without an exponent or rounding of whole digits."""
+    """Show `digits` significant figures, or the whole number if that has more."""
     if abs(value) >= 10 ** (digits - 1):
         return f"{value:,.0f}"
-    return np.format_float_positional(value, digits, unique=False, fractional=False).rstrip(".")
+    return f"{value:#.{digits}g}".rstrip(".")
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,13 @@ class Row:
 
     def cells(self, digits: int) -> list[str]:
         figure = "" if self.figure is None else number(self.figure, digits)
-        verdict = {True: "yes", False: "**no**", None: "not shown"}[self.is_met]
         return [
             self.case,
             self.ours,
             self.peer,
             f"> {figure}" if self.is_lower_bound else figure,
             str(self.target or ""),
-            verdict if self.target else "",
+            VERDICTS[self.is_met] if self.target else "",
         ]
 
 

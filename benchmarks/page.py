@@ -1,0 +1,52 @@
+"""The page of results, rewritten a section at a time."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.harness import ENOUGH_SECONDS, RUNS
+from benchmarks.tables import VERDICTS
+
+INTRODUCTION = f"""# Benchmarks
+
+This page is generated: `python -m benchmarks` reruns every section, and
+`python -m benchmarks accuracy scale` only those named. The R peers need `Rscript` on `PATH`, with
+mgcv, gss and jsonlite. Real data are read from the folder `$SSANOVA_DATA`. A section that lacks
+either says what it skipped.
+
+- ssanova and its peer get the same data in the same run. ssanova has its default options unless a
+  table says otherwise, and tuning is included in every time.
+- Times are CPU seconds on one thread unless a table says otherwise. They leave out starting Python
+  or R, loading packages and reading files.
+- A job is run {RUNS} times, or until it has had {ENOUGH_SECONDS:g} s, and its best run counts.
+  So quick jobs are timed warm.
+- A peer that reaches its time limit is stopped, and the ratio is a lower bound. Where that bound
+  falls short of the target, the target is "{VERDICTS[None]}".
+- Peak memory is the resident size of a fresh process.
+- Each section ends with the hardware and versions that it was measured on."""
+
+MARKER = "<!-- section: {} -->"
+
+
+def update(path: Path, name: str, text: str, order: Sequence[str]) -> None:
+    """Replace one section of the page and its line of the summary; keep the other sections."""
+    sections = _read(path) | {name: text}
+    names = [name for name in order if name in sections]
+    summary = ["| section | targets met | missed | not shown |", "| --- | ---: | ---: | ---: |"]
+    summary += [_summary_line(sections[name]) for name in names]
+    bodies = [f"{MARKER.format(name)}\n{sections[name]}" for name in names]
+    path.write_text("\n\n".join([INTRODUCTION, "\n".join(summary), *bodies]) + "\n", "utf-8")
+
+
+def _read(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    _, *parts = re.split(MARKER.format(r"(\w+)"), path.read_text("utf-8"))
+    return {name: text.strip() for name, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def _summary_line(text: str) -> str:
+    heading = text.partition("\n")[0].removeprefix("## ")
+    anchor = re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+    counts = [text.count(f"| {verdict} |\n") for verdict in VERDICTS.values()]
+    return f"| [{heading}](#{anchor}) | {' | '.join(map(str, counts))} |"
