@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssanova.arrays import BoolArray, FloatArray
+from ssanova.arrays import FloatArray
 from ssanova.svm.grams import Gram, Smoother
 from ssanova.svm.problem import centre
 
@@ -15,8 +15,9 @@ RELAXATION = 1.7
 # The search rounds the hinge's corner over this width, which makes ADMM converge linearly and the
 # margin set well defined.
 ROUNDING = 0.02
-_SEARCH_TOLERANCE = 0.01
-_SEARCH_ITERATIONS = 80
+_BALANCE_SHARE = 0.6
+_SEARCH_TOLERANCE = 0.005
+_SEARCH_ITERATIONS = 120
 _CHECK_EVERY = 4
 
 
@@ -33,12 +34,15 @@ class Iterate:
         """Centred duals that give exactly these scores, but may lie a little outside the box."""
         return centre(self.duals + self.residual)
 
-    def on_margin(self, bounds: FloatArray) -> BoolArray:
-        return (self.duals > 0) & (self.duals < bounds.astype(self.duals.dtype))
+    @property
+    def excess(self) -> FloatArray:
+        """How far each score is above the margin."""
+        excess: FloatArray = self.scores + 1 / (self.scores.shape[-2] - 1)
+        return excess
 
     def state(self, ridge: float) -> FloatArray:
         """The point that ADMM iterates on. At a solution its clip is the duals."""
-        return self.duals + (self.scores + 1 / (self.scores.shape[-2] - 1)) / ridge
+        return self.duals + self.excess / ridge
 
 
 def cold_start(bounds: FloatArray) -> Iterate:
@@ -70,6 +74,11 @@ def step(
 def settle(gram: Gram, bounds: FloatArray, start: Iterate | None) -> Iterate:
     """Solve the rounded problem just well enough to judge the classifier."""
     ridge = first_ridge(gram)
+    # Too large a ridge stops early with too many rows on the margin, which flatters the criteria.
+    balance = 2.0
+    if start is not None and start.duals.any():
+        balance = float(np.linalg.norm(start.excess) / np.linalg.norm(start.duals))
+    ridge = min(ridge, max(_BALANCE_SHARE * balance, _BALANCE_SHARE))
     smoother = gram.smoother(ridge)
     bounds = bounds.astype(gram.dtype)
     state = (start or cold_start(bounds)).state(ridge).astype(gram.dtype)

@@ -24,7 +24,7 @@ def ramp(problem: Problem, scores: FloatArray) -> FloatArray:
 def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
     """Each row's scores had one copy of it been left out, exactly while the margin set stays."""
     duals = iterate.duals
-    on_margin = iterate.on_margin(problem.bounds)
+    on_margin = problem.on_margin(duals)
     rows = np.flatnonzero(duals.any(axis=0))
     covariances = gram.covariances(on_margin, ROUNDING, rows)
     copy_weights = (problem.weights / np.maximum(problem.counts, 1))[rows, None]
@@ -39,7 +39,7 @@ def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArra
 
 def classic_gacv(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
     """The published score: the hinge loss, plus each row's pull on its own scores."""
-    active = (iterate.duals > 0) | (iterate.scores >= -problem.margin)
+    active = (iterate.duals > 0) | (iterate.excess >= 0)
     copy_weights = problem.weights / np.maximum(problem.counts, 1)
     pull = (problem.bounds * active * centre(iterate.duals)).sum(axis=0)
     leverage = gram.diagonal * copy_weights * problem.n_classes / active.sum(axis=0)

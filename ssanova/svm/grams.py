@@ -18,6 +18,7 @@ Smoother = Callable[[FloatArray], FloatArray]
 
 # Stands in for the unpenalized constant where a proper covariance is needed.
 _CONSTANT_VARIANCE = 100.0
+_BLOCK_ROWS = 2048
 _BLOCK_ENTRIES = 2**21  # bounds the temporaries of a pass over rows
 
 
@@ -34,16 +35,13 @@ class DenseGram:
     def diagonal(self) -> FloatArray:
         return self.matrix.diagonal()
 
-    def multiply(self, vectors: FloatArray) -> FloatArray:
-        return vectors.astype(self.dtype) @ self.matrix
-
     def smoother(self, ridge: float) -> Smoother:
         """The weighted kernel ridge fit, with a free constant, to each row of its argument."""
         noise = self._noise(ridge)
         system = self.matrix.copy().T
         system[np.diag_indices_from(system)] += noise
         factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
-        (solve,) = lapack.get_lapack_funcs(("potrs",), (factor,))
+        solve = lapack.spotrs if self.dtype == np.float32 else lapack.dpotrs
         ones = solve(factor, np.ones_like(noise), lower=True)[0]
         ones /= ones.sum()
 
@@ -59,21 +57,23 @@ class DenseGram:
         n_classes = len(on_margin)
         centring = centre(np.eye(n_classes))
         prior = (self.diagonal[rows] + _CONSTANT_VARIANCE)[:, None, None] * centring
-        classes, members = np.nonzero(on_margin)
-        if len(members) == 0:
+        if not on_margin.any():
             return prior
-        across = np.add(self.matrix[members], _CONSTANT_VARIANCE, dtype=np.float64)
-        system = across.take(members, axis=1)
-        system *= centring[classes].take(classes, axis=1)
-        system[np.diag_indices_from(system)] += self._noise(rounding)[members]
-        across = across.take(rows, axis=1)
-        root = _inverse_root(system)
-        ends = np.searchsorted(classes, np.arange(n_classes + 1))
-        explained = _whitened_products(
-            root, [across[a:b] for a, b in zip(ends, ends[1:], strict=False)]
-        )
+        root = inverse_root(self.margin_system(on_margin, rounding))
+        across = self.matrix.take(rows, axis=1) + _CONSTANT_VARIANCE
+        explained = _whitened_products(root, [across[members] for members in on_margin])
         covariances: FloatArray = prior - centring @ explained @ centring
         return covariances
+
+    def margin_system(self, on_margin: BoolArray, rounding: float) -> FloatArray:
+        """Q_MM + rounding / weight, the entries of M going class by class."""
+        classes, members = np.nonzero(on_margin)
+        system = self.matrix[members].take(members, axis=1).astype(np.float64, copy=False)
+        system += _CONSTANT_VARIANCE
+        for j, centring in enumerate(centre(np.eye(len(on_margin)))):
+            system[slice(*classes.searchsorted([j, j + 1]))] *= centring[classes]
+        system[np.diag_indices_from(system)] += self._noise(rounding)[members]
+        return system
 
     def _noise(self, ridge: float) -> FloatArray:
         # Rounding error can leave the matrix indefinite by about this much.
@@ -100,57 +100,73 @@ class FeatureGram:
         diagonal: FloatArray = np.einsum("m,mi,mi->i", self.variances, self.features, self.features)
         return diagonal
 
-    def multiply(self, vectors: FloatArray) -> FloatArray:
-        return (vectors @ self.features.T * self.variances) @ self.features
+    @property
+    def scales(self) -> FloatArray:
+        """The prior deviation of each coefficient."""
+        scales: FloatArray = np.sqrt(np.r_[_CONSTANT_VARIANCE, self.variances[1:]])
+        return scales
 
     def smoother(self, ridge: float) -> Smoother:
         """The weighted ridge fit, with a free constant, to each row of its argument."""
-        scales = np.sqrt(np.r_[1.0, self.variances[1:]])
+        scales = self.scales
         system = self.cross * scales * scales[:, None]
         penalized = np.arange(1, len(system))
         system[penalized, penalized] += np.maximum(ridge, 1e-13 * system.diagonal()[1:])
-        root = _inverse_root(system) * scales
+        root = inverse_root(system) * scales
 
         def smooth(targets: FloatArray) -> FloatArray:
-            return (targets * self.weights) @ self.features.T @ root.T @ root @ self.features
+            sums = (targets * self.weights) @ self.features.T
+            smoothed: FloatArray = sums @ root.T @ root @ self.features
+            return smoothed
 
         return smooth
 
     def covariances(self, on_margin: BoolArray, rounding: float, rows: IntArray) -> FloatArray:
         """As `DenseGram.covariances`, from a system the size of the coefficients."""
-        contrasts = _contrasts(len(on_margin))
-        root = _inverse_root(self._precision(on_margin, rounding))
-        features = self.features.take(rows, axis=1) * self._scales()[:, None]
+        contrasts = contrasts_of(len(on_margin))
+        root = inverse_root(self.margin_system(on_margin, rounding))
+        features = self.features.take(rows, axis=1) * self.scales[:, None]
         products = _whitened_products(root, [features] * len(contrasts))
         covariances: FloatArray = contrasts.T @ products @ contrasts
         return covariances
 
-    def _scales(self) -> FloatArray:
-        return np.sqrt(np.r_[_CONSTANT_VARIANCE, self.variances[1:]])
+    def margin_system(self, on_margin: BoolArray, rounding: float) -> FloatArray:
+        return self.precision(on_margin * (self.weights / rounding), np.ones(len(self.features)))
 
-    def _precision(self, on_margin: BoolArray, rounding: float) -> FloatArray:
-        """Of the coefficients of the k−1 contrasts, each scaled to a prior variance of 1."""
-        contrasts, scales = _contrasts(len(on_margin)), self._scales()
-        blocks = []
-        for members in on_margin:
-            held = self.features[:, members] * np.sqrt(self.weights[members] / rounding)
-            blocks.append(held @ held.T * scales * scales[:, None])
+    def precision(self, curvatures: FloatArray, prior: FloatArray | BoolArray) -> FloatArray:
+        """Of the k−1 contrasts' scaled coefficients, given the loss's curvature at every score."""
+        contrasts, scales = contrasts_of(len(curvatures)), self.scales
+        blocks = [
+            cross_product(self.features, own) * scales * scales[:, None] for own in curvatures
+        ]
         size = len(contrasts) * len(scales)
         pairs = np.tensordot(contrasts[:, None] * contrasts, blocks, axes=1)
         precision: FloatArray = pairs.swapaxes(1, 2).reshape(size, size)
-        precision[np.diag_indices(size)] += np.maximum(1, 1e-13 * precision.diagonal())
+        least = 1e-13 * precision.diagonal() + 1e-30  # keeps it definite despite rounding error
+        precision[np.diag_indices(size)] += np.maximum(np.tile(prior, len(contrasts)), least)
         return precision
 
 
 Gram: TypeAlias = DenseGram | FeatureGram
 
 
-def _contrasts(n_classes: int) -> FloatArray:
+def cross_product(features: FloatArray, weights: FloatArray) -> FloatArray:
+    """features diag(weights) features'."""
+    product, rows = np.zeros((len(features),) * 2), np.flatnonzero(weights)
+    for first in range(0, len(rows), _BLOCK_ROWS):
+        own = rows[first : first + _BLOCK_ROWS]
+        block = features.take(own, axis=1)
+        block *= np.sqrt(weights[own])
+        product += block @ block.T
+    return product
+
+
+def contrasts_of(n_classes: int) -> FloatArray:
     """Orthonormal rows that span the vectors summing to zero."""
     return np.linalg.eigh(centre(np.eye(n_classes)))[1][:, 1:].T
 
 
-def _inverse_root(system: FloatArray) -> FloatArray:
+def inverse_root(system: FloatArray) -> FloatArray:
     """The lower triangular T with T'T = system⁻¹. Overwrites `system`."""
     factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
     root: FloatArray = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class Problem:
     def take(self, rows: IntArray) -> "Problem":
         bounds = self.bounds.take(rows, axis=1)
         return Problem(self.labels[rows], self.counts[rows], self.weights[rows], bounds)
+
+    def on_margin(self, duals: FloatArray) -> BoolArray:
+        return (duals > 0) & (duals < self.bounds.astype(duals.dtype))
 
     def hinge(self, scores: FloatArray) -> FloatArray:
         """Each row's loss, before its weight."""

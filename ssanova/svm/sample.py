@@ -8,9 +8,11 @@ from numpy.typing import DTypeLike
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.kernels.closed_forms import Gaussian
-from ssanova.svm.grams import DenseGram, FeatureGram, Gram
+from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
 from ssanova.svm.problem import Problem
 
+MEMORY_BUDGET = 10**9  # bytes, for the kernel or its landmark features
+MOST_EXACT_ROWS = 7_000  # the solver holds up to 20 bytes for each pair of rows
 _BLOCK_ENTRIES = 2**16  # a block of the kernel stays in the cache through its several passes
 _NEGLIGIBLE_KERNEL = 1e-15  # smaller values would lead to denormal numbers, which are slow
 
@@ -33,6 +35,7 @@ class Sample:
     features: FloatArray  # (features, rows); the first is the constant
     eigenvalues: FloatArray
     columns: tuple[slice, ...]  # each component's features
+    feature_traces: FloatArray  # the part of each one's trace that its amplitude refers to
     points: tuple[FloatArray, ...] = ()  # (rows, coordinates), standardised, for each Gaussian
 
     def __len__(self) -> int:
@@ -44,22 +47,16 @@ class Sample:
 
     @property
     def is_dense(self) -> bool:
-        return bool(self.points) or 2 * len(self.features) > len(self)
+        return bool(self.points) or len(self) < min(2 * len(self.features), MOST_EXACT_ROWS)
 
     @cached_property
     def cross(self) -> FloatArray:
-        cross = np.zeros((len(self.features),) * 2)
-        for first in range(0, len(self), 4096):
-            rows = slice(first, first + 4096)
-            block = self.features[:, rows] * np.sqrt(self.problem.weights[rows])
-            cross += block @ block.T
-        return cross
+        return cross_product(self.features, self.problem.weights)
 
     def traces(self, sigmas: FloatArray) -> FloatArray:
         """The mean of each centred kernel's diagonal; roughly so, for a Gaussian."""
         dimensions = np.array([points.shape[1] for points in self.points])
-        sums = [self.eigenvalues[columns].sum() or 1.0 for columns in self.columns]
-        return np.concatenate([sums, dimensions / (dimensions + sigmas**2)])
+        return np.concatenate([self.feature_traces, dimensions / (dimensions + sigmas**2)])
 
     def multipliers(self, setting: Setting) -> FloatArray:
         """1 / (2nλ_c): what each kernel is multiplied by in Q."""
@@ -133,11 +130,15 @@ class Sample:
 
 
 def kernel_sums(
-    kernel: Gaussian, centres: FloatArray, coefficients: FloatArray, points: FloatArray
+    kernel: Gaussian,
+    centres: FloatArray,
+    coefficients: FloatArray,
+    points: FloatArray,
+    out: FloatArray | None = None,
 ) -> FloatArray:
     """coefficients @ kernel(centres, points), without holding that matrix."""
-    sums = np.empty((len(coefficients), len(points)))
-    step = max(64, _BLOCK_ENTRIES // max(len(centres), 1))
+    sums = np.empty((len(coefficients), len(points))) if out is None else out
+    step = max(64, len(coefficients) // 4, _BLOCK_ENTRIES // max(len(centres), 1))
     for first in range(0, len(points), step):
         rows = slice(first, first + step)
         sums[:, rows] = coefficients @ kernel(points[rows], centres).T

@@ -1,6 +1,6 @@
 """The search over amplitudes and widths: a coarse grid, then simplex searches from its best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,16 +37,27 @@ class Axis:
 
 def grid_start(judge: Judge, given_sigmas: FloatArray) -> Setting:
     """The best point of a grid, with equal amplitudes. A σ of NaN is to be tuned."""
-    sample, is_free = judge.sample, np.isnan(given_sigmas)
-    widths = [given_sigmas]
-    if is_free.any():
-        ranges = np.array([_sigma_range(points) for points in sample.points]).T
-        count = int(np.clip(np.log(ranges[0] / ranges[1]).max() + 1.5, 3, 6))
-        widths = list(np.where(is_free, np.geomspace(ranges[0], ranges[1], count), given_sigmas))
+    sample = judge.sample
+    widths = _sigma_grid(sample, given_sigmas)
     equal = np.full(sample.n_components, _unit(sample) / max(sample.n_components, 1))
-    totals = _GRID if is_free.any() else _LONG_GRID
+    totals = _GRID if len(widths) > 1 else _LONG_GRID
     trials = (judge(Setting(total * equal, sigmas)) for sigmas in widths for total in totals)
     return min(trials, key=lambda trial: trial.value).setting
+
+
+def best_widths(judge: Judge, multipliers: FloatArray, given_sigmas: FloatArray) -> Trial:
+    """Tune each σ of NaN while the λs stay fixed."""
+    is_free = np.isnan(given_sigmas)
+
+    def at(sigmas: FloatArray) -> Trial:
+        return judge(Setting(multipliers * judge.sample.traces(sigmas), sigmas))
+
+    best = min(map(at, _sigma_grid(judge.sample, given_sigmas)), key=lambda trial: trial.value)
+    if axes := [
+        Axis(np.zeros(len(multipliers), dtype=bool), free) for free in np.diag(is_free)[is_free]
+    ]:
+        return descend(judge, best, axes, judged_by=lambda setting: at(setting.sigmas))
+    return best
 
 
 def overall_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
@@ -63,6 +74,7 @@ def descend(
     axes: Sequence[Axis],
     per_axis: int = _EVALUATIONS_PER_AXIS,
     step: float = 1.0,
+    judged_by: Callable[[Setting], Trial] | None = None,
 ) -> Trial:
     """One Nelder-Mead search along `axes`."""
     if not axes:
@@ -78,7 +90,8 @@ def descend(
             return start.value
         amplitudes = start.setting.amplitudes * np.exp(point @ amplitude_moves)
         amplitudes *= np.clip(amplitudes.sum(), least, most) / amplitudes.sum()
-        trial = judge(Setting(amplitudes, start.setting.sigmas * np.exp(point @ sigma_moves)))
+        sigmas = start.setting.sigmas * np.exp(point @ sigma_moves)
+        trial = (judged_by or judge)(Setting(amplitudes, sigmas))
         best = trial if trial.value < best.value else best
         return trial.value
 
@@ -138,6 +151,14 @@ def _single_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
 def _unit(sample: Sample) -> float:
     """The amplitude that acts as 1 does on rows of weight 1."""
     return float(sample.problem.counts.sum() / sample.problem.weights.sum())
+
+
+def _sigma_grid(sample: Sample, given: FloatArray) -> list[FloatArray]:
+    if not np.isnan(given).any():
+        return [given]
+    widest, narrowest = np.array([_sigma_range(points) for points in sample.points]).T
+    count = int(np.clip(np.log(widest / narrowest).max() + 1.5, 3, 6))
+    return list(np.where(np.isnan(given), np.geomspace(widest, narrowest, count), given))
 
 
 def _sigma_range(points: FloatArray) -> tuple[float, float]:

@@ -1,18 +1,17 @@
-"""The final solve: accelerated ADMM on the unrounded hinge, stopped by a duality gap."""
-
-from dataclasses import dataclass
+"""The final solve, of the unrounded hinge problem, to a certified duality gap."""
 
 import numpy as np
 
-from ssanova.arrays import BoolArray, FloatArray
+from ssanova.arrays import FloatArray
 from ssanova.progress import Report, silent
 from ssanova.svm.admm import RELAXATION, Iterate, cold_start, first_ridge, step
-from ssanova.svm.grams import DenseGram, Gram
+from ssanova.svm.grams import DenseGram, FeatureGram, Gram
+from ssanova.svm.interior import solve_interior
 from ssanova.svm.problem import Problem, centre
+from ssanova.svm.solution import ACCEPTED_GAP, IDEAL_GAP, Solution, certify
 
-ACCEPTED_GAP = 1e-4
-# Scores are only as accurate as the square root of the gap, so go on to this while that is cheap.
-_IDEAL_GAP = 1e-8
+# Past this many coefficients, a few dozen interior-point steps cost more than ADMM's hundreds.
+_MOST_INTERIOR = 2_000
 _CHEAP_ITERATIONS = 500
 _CHEAP_ENTRIES = 2e8  # of the kernel or the features, read over all those iterations
 _MOST_ITERATIONS = 6400
@@ -23,21 +22,15 @@ _MEMORY = 10
 _SINGLE_PRECISION_ITERATIONS = 400
 
 
-@dataclass(frozen=True)
-class Solution:
-    """scores = intercepts + coefficients @ Q. The objective is on the scale of the summed loss."""
-
-    coefficients: FloatArray
-    intercepts: FloatArray
-    scores: FloatArray
-    duals: FloatArray
-    on_margin: BoolArray
-    objective: float
-    gap: float  # relative; the true minimum is at least objective × (1 − gap)
-    iterations: int
-
-
 def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
+    contrasts = problem.n_classes - 1
+    if isinstance(gram, FeatureGram) and contrasts * len(gram.features) <= _MOST_INTERIOR:
+        return solve_interior(problem, gram, report)
+    return solve_admm(problem, gram, report)
+
+
+def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
+    """Accelerated, and with a ridge that adapts at ever longer intervals."""
     entries = gram.matrix.size if isinstance(gram, DenseGram) else gram.features.size
     patience = min(_CHEAP_ITERATIONS, _CHEAP_ENTRIES / entries)
     ridge, rebalance_at = first_ridge(gram), _FIRST_REBALANCE
@@ -59,7 +52,7 @@ def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
                 solution = _certify(problem, gram, iterate, iteration)
                 best = solution if best is None or solution.gap < best.gap else best
                 report(f"solving, duality gap {best.gap:.0e}")
-                wanted = _IDEAL_GAP if iteration < patience else ACCEPTED_GAP
+                wanted = IDEAL_GAP if iteration < patience else ACCEPTED_GAP
                 if best.gap <= wanted or iteration >= _MOST_ITERATIONS:
                     return best
         del smoother  # frees its factor before the next is made
@@ -77,31 +70,13 @@ def _rebalanced(ridge: float, before: Iterate, after: Iterate) -> float:
 
 
 def _certify(problem: Problem, gram: Gram, iterate: Iterate, iteration: int) -> Solution:
-    """The machine at `iterate`, with a lower bound from duals that meet every constraint."""
-    duals = iterate.duals * problem.weights
-    totals = duals.sum(axis=1, keepdims=True)
-    feasible = duals * (totals.min() / np.where(totals > 0, totals, 1))
-    # The clipped duals vanish off the support vectors, which only a dense kernel needs.
-    chosen = iterate.duals if isinstance(gram, DenseGram) else iterate.smoothed_duals
-    coefficients = -centre(chosen * problem.weights)
-    balanced = centre(feasible)
-    functions, pulled = np.split(gram.multiply(np.vstack([coefficients, balanced])), 2)
-    intercepts = centre((iterate.scores - functions).mean(axis=1, keepdims=True, dtype=np.float64))
-    scores = functions + intercepts
-    objective = problem.weights @ problem.hinge(scores) + np.vdot(coefficients, functions) / 2
-    bound = problem.margin * feasible.sum() - np.vdot(balanced, pulled) / 2
-    # The objective is zero where some class can always be predicted at no cost.
-    gap = max(objective - bound, 0) / max(objective, 1e-9 * problem.weights.sum())
-    return Solution(
-        coefficients,
-        intercepts[:, 0],
-        scores,
-        iterate.duals,
-        iterate.on_margin(problem.bounds),
-        float(objective),
-        float(gap),
-        iteration,
-    )
+    if isinstance(gram, DenseGram):  # the clipped duals vanish off the support vectors
+        coefficients = -centre(iterate.duals * problem.weights)
+    else:
+        coefficients = (
+            -(iterate.smoothed_duals * problem.weights) @ gram.features.T * gram.variances
+        )
+    return certify(problem, gram, coefficients, iterate.scores, iterate.duals, iteration)
 
 
 class _Anderson:

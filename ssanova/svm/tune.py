@@ -8,7 +8,7 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.svm.judge import Criterion, Judge, Trial
 from ssanova.svm.sample import Sample
-from ssanova.svm.search import descend, grid_start, overall_axes, refine
+from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
 
 # Rows for the whole search, and for a last short one over the overall amplitude and width.
@@ -50,3 +50,17 @@ def tune(
         axes = overall_axes(best.setting, is_free)
         best = descend(judge, judge(best.setting), axes, _LAST_EVALUATIONS_PER_AXIS, _LAST_STEP)
     return Tuned(best, judge)
+
+
+def tune_widths(
+    sample: Sample,
+    criterion: Criterion,
+    sigmas: FloatArray,
+    generator: np.random.Generator,
+    record: Callable[[Trial], None],
+    multipliers: FloatArray,
+) -> Tuned:
+    """At fixed λs. With every σ given, this only evaluates the criterion."""
+    _, many = _DENSE_ROWS if sample.points else _FEATURE_ROWS
+    judge = Judge(sample.subsample(many, generator), criterion, generator, record)
+    return Tuned(best_widths(judge, multipliers, sigmas), judge)

@@ -1,0 +1,188 @@
+"""The multicategory support vector machine of Lee, Lin and Wahba."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import FloatArray
+from ssanova.design import describe
+from ssanova.design.summaries import summarise
+from ssanova.errors import DataError, FormulaError
+from ssanova.frames import is_distributed, read_costs, read_priors, read_training
+from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.models.classes import canonical_order, class_masses
+from ssanova.models.likelihood_fitting import read_kernels
+from ssanova.models.msvm_fit import MSVMFit
+from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
+from ssanova.progress import progress_bar
+from ssanova.svm.fitting import Fitted
+from ssanova.svm.judge import CRITERIA
+from ssanova.svm.machine import Key
+from ssanova.svm.rows import distinct_rows
+from ssanova.svm.training import Request, train
+from ssanova.threads import single_threaded_blas
+from ssanova.tuning.record import Tuning
+
+
+def msvm(
+    formula: str,
+    data: Any,
+    *,
+    priors: Mapping[Any, float] | None = None,
+    costs: Mapping[Any, float] | pd.DataFrame | None = None,
+    criterion: str | Callable[[MSVMFit], float] = "gacv",
+    lambdas: float | pd.DataFrame | None = None,
+    counts: Any = None,
+    weights: Any = None,
+    cluster: None = None,
+    strata: None = None,
+    select: bool = False,
+    kernels: Mapping[str, KernelFunction] | None = None,
+    rank: int | str | None = None,
+    missing: str = "drop",
+    progress: bool | None = None,
+    random_state: Any = None,
+) -> MSVMFit:
+    """Classify into two or more classes by one sum-to-zero machine that targets the Bayes rule.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"kind ~ gaussian(.)"`` or ``"kind ~ a * b + gaussian(c, d)"``.
+    data : DataFrame
+        Of pandas, polars or Arrow. It is never changed.
+    priors : mapping, optional
+        Each class's share of the population, where the sample's shares are not representative.
+    costs : DataFrame or mapping, optional
+        Rows are true classes and columns predicted ones; or a true class maps to the cost of any
+        error on it. Other errors cost 1.
+    criterion : str or function
+        What chooses the λs and σs: "gacv", "gacv-classic", "cv", or a function of a fit, to be
+        minimised.
+    lambdas : float or DataFrame, optional
+        Fixes the λs: one number for all, or a fit's `smoothing` frame, which fixes its σs too.
+    counts : column or array, optional
+        How many identical rows each row stands for.
+    weights : column or array, optional
+        Relative (survey) weights, whose scale has no effect.
+    cluster, strata : None
+        Refused: they serve intervals and tests, which this model does not have.
+    select : bool
+        Whether to drop the terms that the classifier does as well without.
+    kernels : mapping, optional
+        Your own kernels, by the names that the formula calls them.
+    rank : int or "full", optional
+        Fixes how many features each smooth component has. By default ranks grow as needed.
+    missing : "drop" or "raise"
+        What to do with incomplete rows.
+    progress : bool, optional
+        By default a bar shows after a second, on a terminal or in a notebook.
+    random_state : int, optional
+        For folds and subsamples. The default is a fixed seed.
+
+    Returns
+    -------
+    MSVMFit
+
+    Examples
+    --------
+    >>> import pandas as pd, ssanova
+    >>> data = pd.DataFrame({"x": range(30), "kind": sorted(["a", "b", "c"] * 10)})
+    >>> fit = ssanova.msvm("kind ~ gaussian(x)", data)
+    >>> fit.predict({"x": [4, 15, 26]}).tolist()
+    ['a', 'b', 'c']
+    """
+    _check_supported(data, cluster, strata, select, lambdas)
+    kernels, chosen = read_kernels(kernels), read_criterion(criterion, CRITERIA)
+    fixed = None if lambdas is None else FixedLambdas(lambdas)
+    with single_threaded_blas(), progress_bar(progress, "msvm") as report:
+        training = read_training(
+            formula,
+            data,
+            response="classes",
+            counts=counts,
+            weights=weights,
+            missing=missing,
+            user_kernels=kernels,
+        )
+        table, classes = training.table, training.schema.response.levels
+        assert table is not None
+        if training.schema.formula.offsets:
+            raise FormulaError("msvm takes no offset(): remove it, or use polychotomous")
+        description = describe(training, kernels)
+        masses, losses = class_masses(description), read_costs(costs, classes)
+        if (shares := read_priors(priors, classes)) is not None:
+            losses = losses * (shares * masses.sum() / masses)[:, None]
+        rows = distinct_rows(table, losses, canonical_order(description, masses))
+        summaries = summarise(description)
+
+        def as_fit(fitted: Fitted, tuning: Tuning) -> MSVMFit:
+            is_support = fitted.solution.duals.max(axis=0)[rows.of_rows] > 0
+            return MSVMFit(
+                schema=training.schema,
+                summaries=summaries,
+                tuning=tuning,
+                n_rows=training.n_rows,
+                n=training.n,
+                n_dropped=training.n_dropped,
+                training_frame=training.frame,
+                class_mass=masses,
+                machine=fitted.machine,
+                lambdas=fitted.lambdas,
+                component_edf=fitted.edf,
+                losses=losses,
+                confusion_mass=fitted.confusion,
+                objective=fitted.solution.objective / training.n,
+                duality_gap=fitted.solution.gap,
+                n_support=int(is_support.sum()),
+                n_landmarks=fitted.n_landmarks,
+                is_support=is_support,
+            )
+
+        def by_user(fitted: Fitted) -> float:
+            empty = np.empty((0, 0))
+            pending = Tuning("user", "being searched", np.nan, True, 0, (), empty, empty.ravel())
+            return checked_value(chosen(as_fit(fitted, pending)))
+
+        request = Request(
+            criterion=by_user if callable(chosen) else chosen,
+            ranks=read_rank(rank),
+            select=select,
+            seed=read_seed(random_state),
+            report=report,
+        )
+        if fixed is not None:
+            request = replace(
+                request,
+                lambdas=lambda keys: _shared_lambdas(fixed, classes, keys),
+                sigmas=fixed.sigmas,
+                ranks=request.ranks or fixed.ranks,
+            )
+        return as_fit(*train(description, rows, request))
+
+
+def _check_supported(data: Any, cluster: Any, strata: Any, select: bool, lambdas: Any) -> None:
+    if is_distributed(data):
+        raise DataError(
+            "msvm cannot be distributed: call .compute() on the Dask frame or on a sample of it, "
+            "or use polychotomous"
+        )
+    if cluster is not None or strata is not None:
+        raise DataError("msvm has no intervals or tests, so it takes neither cluster nor strata")
+    if select and lambdas is not None:
+        raise DataError("select=True searches over the λs, so it cannot be combined with lambdas")
+
+
+def _shared_lambdas(fixed: FixedLambdas, classes: Sequence[Any], keys: Sequence[Key]) -> FloatArray:
+    by_class = fixed.lookup(classes, keys)
+    for (term, name), own in zip(keys, by_class.T, strict=True):
+        if (own != own[0]).any():
+            raise DataError(
+                f"lambdas differ between classes for term {term!r}, component {name!r}; "
+                "in msvm all classes share each λ"
+            )
+    shared: FloatArray = by_class[0]
+    return shared

@@ -1,0 +1,80 @@
+"""From a setting to a machine, on all the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.progress import Report
+from ssanova.svm.freedom import degrees_of_freedom
+from ssanova.svm.landmarks import on_landmarks
+from ssanova.svm.layout import Layout
+from ssanova.svm.machine import GaussianTerm, Machine
+from ssanova.svm.rows import DistinctRows
+from ssanova.svm.sample import MOST_EXACT_ROWS, Sample, Setting, kernel_sums
+from ssanova.svm.solution import Solution
+from ssanova.svm.solver import solve
+
+# With more rows the solver stops at the accepted gap, which single precision can reach.
+_MOST_DOUBLE_PRECISION_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The machine and `edf` have the table's order of classes; the solution has the problem's."""
+
+    layout: Layout
+    machine: Machine
+    solution: Solution
+    lambdas: FloatArray  # infinite for a dropped component
+    sigmas: FloatArray
+    edf: FloatArray  # (classes, components)
+    confusion: FloatArray  # the mass of the rows, by true and predicted class
+    n_landmarks: int  # 0 where the kernels are exact
+
+
+def fit_machine(
+    layout: Layout, rows: DistinctRows, sample: Sample, setting: Setting, report: Report
+) -> Fitted:
+    solved, landmarks, own_setting = sample, None, setting
+    if sample.points and len(sample) > MOST_EXACT_ROWS:
+        solved, landmarks = on_landmarks(sample, setting)
+        own_setting = Setting(setting.amplitudes, np.empty(0))
+    is_small = len(sample) <= _MOST_DOUBLE_PRECISION_ROWS
+    gram = solved.gram(own_setting, np.float64 if is_small else np.float32)
+    solution = solve(sample.problem, gram, report)
+
+    found = solution.coefficients[rows.places]
+    by_feature = found
+    if solved.is_dense:
+        by_feature = found @ solved.features.T * solved.variances(own_setting)
+    by_feature[:, 0] = solution.intercepts[rows.places]
+    gaussians = []
+    for place, (points, kernel, multiplier) in enumerate(sample.gaussians(setting)):
+        if landmarks is None:
+            support = solution.duals.any(axis=0) & (multiplier > 0)
+            centres, coefficients = points[support], multiplier * found[:, support]
+        else:
+            own = by_feature[:, solved.columns[len(sample.columns) + place]]
+            centres, coefficients = landmarks[place].centres, own @ landmarks[place].whitening
+        means = np.average(kernel_sums(kernel, centres, coefficients, points), 1, rows.mass)
+        by_feature[:, 0] += means
+        coordinates = layout.coordinates[place]
+        gaussians.append(GaussianTerm(coordinates, kernel, centres, coefficients, means))
+
+    machine = Machine(layout.design, by_feature[:, : len(sample.features)].copy(), tuple(gaussians))
+    confusion = np.zeros((sample.problem.n_classes,) * 2)
+    np.add.at(confusion, (sample.problem.labels, solution.scores.argmax(axis=0)), rows.mass)
+    on_margin = sample.problem.on_margin(solution.duals)
+    with np.errstate(divide="ignore"):
+        lambdas = 1 / (2 * rows.problem.counts.sum() * sample.multipliers(setting))
+    return Fitted(
+        layout,
+        machine,
+        solution,
+        lambdas,
+        setting.sigmas,
+        degrees_of_freedom(solved, own_setting, gram, on_margin)[rows.places],
+        confusion[np.ix_(rows.places, rows.places)],
+        sum(len(each.centres) for each in landmarks or []),
+    )

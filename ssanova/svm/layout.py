@@ -1,0 +1,90 @@
+"""A formula's components: exact kernels for Gaussian main effects, features for all the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design import Description, Design, Ranks, build_design
+from ssanova.design.subspaces import subspaces_of
+from ssanova.errors import DataError
+from ssanova.formula import Factor, Term
+from ssanova.svm.machine import Coordinates, Key, component_keys
+from ssanova.svm.rows import DistinctRows
+from ssanova.svm.sample import Sample
+
+_MOST_FEATURE_BYTES = 8 * 10**9
+
+
+@dataclass(frozen=True)
+class Layout:
+    description: Description
+    design: Design
+    gaussians: tuple[Factor, ...]
+    ranks: Ranks  # by key, those that have been raised; or one for all
+    sigmas: Mapping[str, float]  # widths that the formula does not give, but are settled
+
+    @property
+    def keys(self) -> list[Key]:
+        return component_keys(self.design, [factor.label for factor in self.gaussians])
+
+    @property
+    def raised(self) -> Mapping[Key, int]:
+        return {} if isinstance(self.ranks, int) else self.ranks
+
+    @property
+    def term_numbers(self) -> IntArray:
+        terms = [term for term, _ in self.keys]
+        return np.array([terms.index(term) for term in terms], dtype=np.intp)
+
+    @property
+    def given_sigmas(self) -> FloatArray:
+        """NaN where the width is to be tuned."""
+        given = [self.sigmas.get(f.label, dict(f.options).get("sigma")) for f in self.gaussians]
+        return np.array(given, dtype=np.float64)
+
+    @property
+    def coordinates(self) -> list[Coordinates]:
+        standardise = self.description.standardisation
+        return [Coordinates(f.label, f.names, *standardise(f.names)) for f in self.gaussians]
+
+    def sample(self, rows: DistinctRows) -> Sample:
+        design, n_rows = self.design, len(rows.problem)
+        if 8 * design.n_columns * n_rows > _MOST_FEATURE_BYTES:
+            raise DataError(
+                f"msvm holds all its features in memory, and {design.n_columns:,} of them for "
+                f"{n_rows:,} distinct rows are past the limit of {_MOST_FEATURE_BYTES / 1e9:g} GB; "
+                "fit a sample of the rows, or fewer terms, or use polychotomous"
+            )
+        # A rank is raised for the sake of its later features, so the amplitude refers to those.
+        traces = [
+            each.eigenvalues[len(each.eigenvalues) // 4 * (key in self.raised) :].sum()
+            for each, key in zip(design.components, self.keys, strict=False)
+        ]
+        return Sample(
+            rows.problem,
+            design.features(rows.values, n_rows),
+            np.concatenate([[0.0], *(each.eigenvalues for each in design.components)]),
+            tuple(each.columns for each in design.components),
+            np.array(traces),
+            tuple(each.points(rows.values) for each in self.coordinates),
+        )
+
+
+def lay_out(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> Layout:
+    terms = description.schema.formula.terms
+    exact = sorted((term.factors[0] for term in terms if _is_exact(term)), key=lambda f: f.names)
+    # This also checks that the variables are numbers, and finds nothing if they are all constant.
+    gaussians = tuple(factor for factor in exact if subspaces_of(factor, description, rank=1))
+    design = design_of(description, ranks, sigmas)
+    return Layout(description, design, gaussians, ranks, sigmas)
+
+
+def design_of(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> Design:
+    terms = [term for term in description.schema.formula.terms if not _is_exact(term)]
+    return build_design(description, ranks, sigmas, terms=terms, penalize_all=True)
+
+
+def _is_exact(term: Term) -> bool:
+    return len(term.factors) == 1 and term.factors[0].kernel == "gaussian"

@@ -1,0 +1,85 @@
+"""A fitted machine: the functions f^j, and nothing else."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design.design import Design, Values
+from ssanova.kernels.closed_forms import Gaussian
+from ssanova.svm.sample import kernel_sums
+
+Key = tuple[str, str]  # a component's term, and its own name
+
+_BLOCK_ROWS = 4096
+
+
+def component_keys(design: Design, gaussian_terms: list[str]) -> list[Key]:
+    """In the order of a setting's amplitudes."""
+    keys = [(component.term, component.name) for component in design.components]
+    return keys + [(term, "smooth") for term in gaussian_terms]
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The standardised variables of a Gaussian term."""
+
+    term: str
+    names: tuple[str, ...]
+    centre: FloatArray
+    scale: FloatArray
+
+    def points(self, values: Values) -> FloatArray:
+        points: FloatArray = (
+            np.array([values[n] for n in self.names]).T - self.centre
+        ) / self.scale
+        return np.ascontiguousarray(points)
+
+
+@dataclass(frozen=True)
+class GaussianTerm:
+    coordinates: Coordinates
+    kernel: Gaussian
+    centres: FloatArray  # the support vectors, or landmarks
+    coefficients: FloatArray  # (classes, centres)
+    means: FloatArray  # over the training data; taken off, so that the term averages zero
+
+    def scores(self, values: Values) -> FloatArray:
+        points = self.coordinates.points(values)
+        sums = kernel_sums(self.kernel, self.centres, self.coefficients, points)
+        return sums - self.means[:, None]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Scores have a row per class, and sum to zero over the classes."""
+
+    design: Design
+    coefficients: FloatArray  # (classes, columns of the design)
+    gaussians: tuple[GaussianTerm, ...]
+
+    @property
+    def keys(self) -> list[Key]:
+        return component_keys(self.design, [each.coordinates.term for each in self.gaussians])
+
+    @property
+    def sigmas(self) -> dict[str, float]:
+        return {each.coordinates.term: each.kernel.sigma for each in self.gaussians}
+
+    def scores(self, values: Values, n_rows: int) -> FloatArray:
+        scores = np.empty((len(self.coefficients), n_rows))
+        for first in range(0, n_rows, _BLOCK_ROWS):
+            rows = slice(first, min(first + _BLOCK_ROWS, n_rows))
+            block = {name: column[rows] for name, column in values.items()}
+            scores[:, rows] = self.coefficients @ self.design.features(block, rows.stop - first)
+            for gaussian in self.gaussians:
+                scores[:, rows] += gaussian.scores(block)
+        return scores
+
+    def term_scores(self, term: str, values: Values) -> FloatArray:
+        """One term's part of the scores. `values` needs only its variables."""
+        for gaussian in self.gaussians:
+            if gaussian.coordinates.term == term:
+                return gaussian.scores(values)
+        features = self.design.features_of(self.design.of_term(term), values)
+        return self.coefficients[:, self.design.term_columns(term)] @ features

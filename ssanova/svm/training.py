@@ -1,0 +1,149 @@
+"""Tune, solve, and raise ranks for as long as that pays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Description, Ranks
+from ssanova.errors import ConvergenceWarning, warn
+from ssanova.progress import Report, silent
+from ssanova.svm.fitting import Fitted, fit_machine
+from ssanova.svm.growth import MOST_RANK, higher_ranks
+from ssanova.svm.judge import Criterion, Trial
+from ssanova.svm.layout import Layout, lay_out
+from ssanova.svm.machine import Key
+from ssanova.svm.rows import DistinctRows
+from ssanova.svm.sample import Sample, Setting
+from ssanova.svm.solution import ACCEPTED_GAP
+from ssanova.svm.tune import Tuned, tune, tune_widths
+from ssanova.tuning.record import Tuning
+
+# Any machine would like a sharper step at its boundary; higher ranks must gain more than that does.
+_LEAST_GAIN = 0.03
+_DESCRIPTIONS = {
+    "gacv": "ramp loss with each row left out, by exact perturbation on the margin set",
+    "gacv-classic": "the GACV of Lee, Lin and Wahba",
+    "cv": "ramp loss with rows left out in 5 stratified folds",
+    "user": "the user's function of a fit",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    criterion: str | Callable[[Fitted], float]
+    ranks: Ranks | None  # if fixed
+    select: bool
+    seed: int
+    report: Report
+    lambdas: Callable[[Sequence[Key]], FloatArray] | None = None  # if fixed, by component
+    sigmas: Mapping[str, float] = field(default_factory=dict)  # those fixed, by factor
+
+
+@dataclass(frozen=True)
+class _Search:
+    layout: Layout
+    sample: Sample
+    tuned: Tuned
+    path: list[tuple[Setting, float]]
+
+
+def train(description: Description, rows: DistinctRows, request: Request) -> tuple[Fitted, Tuning]:
+    ranks = request.ranks or {}
+    search = _search(lay_out(description, ranks, request.sigmas), rows, request)
+    if shared := _shared_sigmas(search):
+        search = _search(lay_out(description, ranks, {**request.sigmas, **shared}), rows, request)
+    while True:
+        layout, best = search.layout, search.tuned.best
+        fitted = fit_machine(layout, rows, search.sample, best.setting, request.report)
+        if request.ranks is not None or not (
+            wanted := higher_ranks(layout, rows, fitted.solution.duals)
+        ):
+            break
+        richer = lay_out(description, {**layout.raised, **wanted}, layout.sigmas)
+        candidate = _search(richer, rows, request)
+        if candidate.tuned.best.value >= best.value - _LEAST_GAIN * abs(best.value):
+            break
+        search = candidate
+    _warn_of_limits(fitted)
+    return fitted, _record(search, fitted, request)
+
+
+def _search(layout: Layout, rows: DistinctRows, request: Request) -> _Search:
+    sample, path = layout.sample(rows), []
+
+    def record(trial: Trial) -> None:
+        path.append((trial.setting, trial.value))
+        request.report(f"tuning, criterion {trial.value:.4g}")
+
+    def by_user(setting: Setting) -> float:
+        assert callable(request.criterion)
+        return request.criterion(fit_machine(layout, rows, sample, setting, silent))
+
+    criterion: Criterion = by_user if callable(request.criterion) else request.criterion
+    generator = np.random.default_rng(request.seed)
+    sigmas = layout.given_sigmas
+    if request.lambdas is not None:
+        multipliers = 1 / (2 * rows.problem.counts.sum() * request.lambdas(layout.keys))
+        tuned = tune_widths(sample, criterion, sigmas, generator, record, multipliers)
+    else:
+        terms = layout.term_numbers if request.select else None
+        tuned = tune(sample, criterion, sigmas, generator, record, terms)
+    return _Search(layout, sample, tuned, path)
+
+
+def _shared_sigmas(search: _Search) -> dict[str, float]:
+    """The tuned widths of Gaussian main effects whose factor is also in an interaction."""
+    layout = search.layout
+    in_products = {marginal.factor for marginal in layout.design.marginals}
+    widths = zip(
+        layout.gaussians, layout.given_sigmas, search.tuned.best.setting.sigmas, strict=True
+    )
+    return {
+        f.label: float(sigma)
+        for f, given, sigma in widths
+        if f.label in in_products and np.isnan(given)
+    }
+
+
+def _warn_of_limits(fitted: Fitted) -> None:
+    if fitted.solution.gap > ACCEPTED_GAP:
+        warn(
+            f"the solver stopped after {fitted.solution.iterations:,} iterations at a duality gap "
+            f"of {fitted.solution.gap:.1e}, above {ACCEPTED_GAP:.0e}; try a larger λ",
+            ConvergenceWarning,
+        )
+    if capped := [term for (term, _), rank in fitted.layout.raised.items() if rank >= MOST_RANK]:
+        warn(
+            f"{', '.join(dict.fromkeys(capped))} reached the limit of {MOST_RANK} features, so the "
+            "boundary may be smoother than the data support; try a gaussian() or periodic() term",
+            ConvergenceWarning,
+        )
+
+
+def _record(search: _Search, fitted: Fitted, request: Request) -> Tuning:
+    layout, judge = search.layout, search.tuned.judge
+    name, used = (c if isinstance(c, str) else "user" for c in (request.criterion, judge.criterion))
+    description = _DESCRIPTIONS[used]
+    if used != "user" and len(judge.sample) < len(search.sample):
+        description += f", on a stratified sample of {len(judge.sample):,} rows"
+    n = search.sample.problem.counts.sum()
+    with np.errstate(divide="ignore"):
+        points = [
+            np.r_[1 / (2 * n * search.sample.multipliers(setting)), setting.sigmas]
+            for setting, _ in search.path
+        ]
+    return Tuning(
+        criterion=name,
+        description=description,
+        value=search.tuned.best.value,
+        converged=fitted.solution.gap <= ACCEPTED_GAP,
+        evaluations=len(points) if len(points) > 1 else 0,
+        names=(
+            *(f"λ {term} {component}" for term, component in layout.keys),
+            *(f"σ {factor.label}" for factor in layout.gaussians),
+        ),
+        points=np.array(points),
+        values=np.array([value for _, value in search.path]),
+    )
