@@ -12,13 +12,10 @@ from ssanova.svm.grams import Gram, Smoother
 from ssanova.svm.problem import centre
 
 RELAXATION = 1.7
-# The search rounds the hinge's corner over this width, which makes ADMM converge linearly and the
-# margin set well defined.
-ROUNDING = 0.02
 _BALANCE_SHARE = 0.6
 _SEARCH_TOLERANCE = 0.005
 _SEARCH_ITERATIONS = 120
-_CHECK_EVERY = 4
+_CHECK_EVERY = 6
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def step(
     return Iterate(duals, smoothed, residual)
 
 
-def settle(gram: Gram, bounds: FloatArray, start: Iterate | None) -> Iterate:
+def settle(gram: Gram, bounds: FloatArray, rounding: float, start: Iterate | None) -> Iterate:
     """Solve the rounded problem just well enough to judge the classifier."""
     ridge = first_ridge(gram)
     # Too large a ridge stops early with too many rows on the margin, which flatters the criteria.
@@ -83,7 +80,7 @@ def settle(gram: Gram, bounds: FloatArray, start: Iterate | None) -> Iterate:
     bounds = bounds.astype(gram.dtype)
     state = (start or cold_start(bounds)).state(ridge).astype(gram.dtype)
     for iteration in range(1, _SEARCH_ITERATIONS + 1):
-        iterate = step(state, bounds, smoother, ridge, ROUNDING)
+        iterate = step(state, bounds, smoother, ridge, rounding)
         if iteration % _CHECK_EVERY == 0:
             size = min(np.linalg.norm(iterate.duals), np.linalg.norm(iterate.scores) / ridge)
             if np.linalg.norm(iterate.residual) <= _SEARCH_TOLERANCE * size:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.svm.admm import ROUNDING, Iterate
+from ssanova.svm.admm import Iterate
 from ssanova.svm.grams import Gram
 from ssanova.svm.problem import Problem, centre
 
@@ -26,10 +26,10 @@ def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArra
     duals = iterate.duals
     on_margin = problem.on_margin(duals)
     rows = np.flatnonzero(duals.any(axis=0))
-    covariances = gram.covariances(on_margin, ROUNDING, rows)
+    covariances = gram.covariances(on_margin, problem.rounding, rows)
     copy_weights = (problem.weights / np.maximum(problem.counts, 1))[rows, None]
     # The covariances are given every margin entry, so take the copy's own entries back out.
-    own = copy_weights * on_margin.T[rows] / ROUNDING
+    own = copy_weights * on_margin.T[rows] / problem.rounding
     release = np.eye(problem.n_classes) - covariances * own[:, None, :]
     pull = covariances @ (copy_weights * duals.T[rows])[:, :, None]
     scores = iterate.scores.astype(np.float64)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray
-from ssanova.svm.admm import ROUNDING
 from ssanova.svm.grams import DenseGram, Gram, contrasts_of, inverse_root
 from ssanova.svm.problem import centre
 from ssanova.svm.sample import Sample, Setting
@@ -21,7 +20,7 @@ def degrees_of_freedom(
     size = on_margin.sum() if isinstance(gram, DenseGram) else (n_classes - 1) * n_features
     if size == 0 or size > _LARGEST_SYSTEM:
         return edf + (np.nan if size else 0)
-    root = inverse_root(gram.margin_system(on_margin, ROUNDING))
+    root = inverse_root(gram.margin_system(on_margin, sample.problem.rounding))
     centring = centre(np.eye(n_classes))
     if isinstance(gram, DenseGram):
         classes, members = np.nonzero(on_margin)

@@ -64,12 +64,15 @@ class Judge:
         quick = gram
         if isinstance(gram, DenseGram):
             quick = DenseGram(gram.matrix.astype(np.float32, copy=False), gram.weights)
-        iterate = settle(quick, bounds, nearest.iterate if nearest else None)
+        iterate = settle(quick, bounds, problem.rounding, nearest.iterate if nearest else None)
 
         if callable(self.criterion):
             trial = Trial(setting, self.criterion(setting), None, iterate)
         else:
-            if self.criterion == "gacv":
+            if self.criterion == "gacv" and not setting.amplitudes.any():
+                # Constants alone cannot overfit, and may have no margin set to perturb.
+                losses = criteria.ramp(problem, iterate.scores)
+            elif self.criterion == "gacv":
                 losses = criteria.ramp(problem, criteria.left_out_scores(problem, gram, iterate))
             elif self.criterion == "cv":
                 by_fold = [criteria.ramp(problem, scores) for scores in iterate.scores]
@@ -82,13 +85,13 @@ class Judge:
         self._record(trial)
         return trial
 
-    def is_better(self, trial: Trial, other: Trial, errors: float) -> bool:
-        """Whether `trial` wins by more than so many standard errors of the paired difference."""
+    def is_better(self, trial: Trial, other: Trial, errors: float, rows: float = 0.0) -> bool:
+        """Whether `trial` wins by so many paired standard errors, and misclassified rows more."""
         margin = 0.0
         if trial.losses is not None and other.losses is not None:
-            problem = self.sample.problem
+            problem, n = self.sample.problem, self.sample.problem.counts.sum()
             squares = np.square(problem.weights * (trial.losses - other.losses)) / problem.counts
-            margin = errors * np.sqrt(squares.sum()) / problem.counts.sum()
+            margin = (errors * np.sqrt(squares.sum()) + rows * problem.weights.sum() / n) / n
         return trial.value < other.value - margin
 
 

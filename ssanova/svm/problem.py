@@ -14,6 +14,10 @@ import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 
+# As a share of the lead that the true class aims for. Rounding makes ADMM converge linearly, and
+# GACV smooth in λ; at a fifth of this width GACV was erratic for small λ, at twice it was biased.
+_ROUNDING = 0.1
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -35,6 +39,11 @@ class Problem:
     def margin(self) -> float:
         """How far below zero a wrong class must score to cost nothing."""
         return 1 / (self.n_classes - 1)
+
+    @property
+    def rounding(self) -> float:
+        """The width over which the search rounds the hinge's corner."""
+        return _ROUNDING * (1 + self.margin)
 
     def take(self, rows: IntArray) -> "Problem":
         bounds = self.bounds.take(rows, axis=1)

@@ -91,17 +91,18 @@ class Sample:
             matrix[rows, upto], matrix[upto, rows] = block, block.T
         return DenseGram(matrix, weights)
 
-    def norms(self, setting: Setting, duals: FloatArray) -> FloatArray:
-        """‖h_c‖ √trace(K_c) of each component, over all classes: its size on the scores' scale."""
+    def sizes(self, setting: Setting, duals: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each component's ‖h_c‖² and its variance over the rows, summed over the classes."""
         pulls = duals.reshape(-1, len(self)) * self.problem.weights
-        by_feature = np.square(pulls @ self.features.T).sum(axis=0) * self.eigenvalues
-        squares = [by_feature[columns].sum() for columns in self.columns]
-        for points, kernel, _ in self.gaussians(setting):
-            squares.append(np.vdot(pulls, kernel_sums(kernel, points, pulls, points)))
-        norms: FloatArray = self.multipliers(setting) * np.sqrt(
-            np.maximum(squares, 0) * self.traces(setting.sigmas)
-        )
-        return norms
+        sums, variances = pulls @ self.features.T, self.variances(setting)
+        squares = np.square(sums).sum(axis=0) * variances
+        # A component's features are all but uncorrelated, with variance 1.
+        sizes = [(squares[own].sum(), squares[own] @ variances[own]) for own in self.columns]
+        for points, kernel, multiplier in self.gaussians(setting):
+            values = multiplier * kernel_sums(kernel, points, pulls, points)
+            sizes.append((max(np.vdot(pulls, values), 0), values.var(axis=1).sum()))
+        in_q, spreads = np.transpose(sizes)
+        return in_q * self.multipliers(setting), spreads
 
     def take(self, rows: IntArray) -> "Sample":
         return replace(

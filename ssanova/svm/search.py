@@ -111,7 +111,8 @@ def descend(
 def reweighted(sample: Sample, trial: Trial) -> Setting:
     """Share the total amplitude out by the components' norms, as a penalty on their sum would."""
     amplitudes = trial.setting.amplitudes
-    norms = sample.norms(trial.setting, trial.iterate.smoothed_duals)
+    squares, _ = sample.sizes(trial.setting, trial.iterate.smoothed_duals)
+    norms = np.sqrt(squares * sample.traces(trial.setting.sigmas))
     if not norms.any():
         return trial.setting
     shares = np.maximum(norms / norms.sum(), 1e-6) * (amplitudes > 0)

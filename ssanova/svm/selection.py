@@ -8,24 +8,37 @@ from ssanova.arrays import IntArray
 from ssanova.svm.judge import Judge, Trial
 from ssanova.svm.search import reweighted
 
-# A larger model must win by this many standard errors. The best of many models owes about one of
-# them to having been chosen.
-_EVIDENCE = 2.0
+# A model with m more terms must win by this plus √m standard errors: it owes about √m of them to
+# its terms having been chosen on the same rows.
+_EVIDENCE = 1.0
+_ROWS_PER_TERM = 1.5  # and by what a term of noise gained in simulations, in misclassified rows
 _DROPPED_SHARE = 0.1  # of the remaining terms at each step, and at least one
 
 
 def select_terms(judge: Judge, start: Trial, terms: IntArray) -> Trial:
-    """Reweight and drop the weakest terms in turn; keep the fewest that rival the best on the way.
+    """Reweight and drop the weakest terms in turn; keep the fewest that no larger set clearly beats.
 
     `terms` numbers the term of each component.
     """
     path = [start]
-    while path[-1].setting.amplitudes.any():
-        setting = reweighted(judge.sample, judge(reweighted(judge.sample, path[-1])))
-        sizes = np.bincount(terms, setting.amplitudes)
-        kept = np.flatnonzero(sizes)
-        weakest = kept[np.argsort(sizes[kept])][: max(1, int(_DROPPED_SHARE * len(kept)))]
-        amplitudes = np.where(np.isin(terms, weakest), 0.0, setting.amplitudes)
-        path.append(judge(replace(setting, amplitudes=amplitudes)))
-    best = min(path, key=lambda trial: trial.value)
-    return next(trial for trial in path[::-1] if not judge.is_better(best, trial, _EVIDENCE))
+    while len(kept := _kept(path[-1], terms)):
+        trial = judge(reweighted(judge.sample, path[-1]))
+        _, spreads = judge.sample.sizes(trial.setting, trial.iterate.smoothed_duals)
+        order = np.argsort(np.bincount(terms, spreads)[kept])
+        weakest = kept[order[: max(1, int(_DROPPED_SHARE * len(kept)))]]
+        amplitudes = np.where(np.isin(terms, weakest), 0.0, trial.setting.amplitudes)
+        path.append(judge(replace(trial.setting, amplitudes=amplitudes)))
+
+    def is_beaten(trial: Trial) -> bool:
+        extras = (len(_kept(other, terms)) - len(_kept(trial, terms)) for other in path)
+        return any(
+            judge.is_better(other, trial, _EVIDENCE + extra**0.5, _ROWS_PER_TERM * extra)
+            for other, extra in zip(path, extras, strict=True)
+            if extra > 0
+        )
+
+    return next(trial for trial in path[::-1] if not is_beaten(trial))
+
+
+def _kept(trial: Trial, terms: IntArray) -> IntArray:
+    return np.unique(terms[trial.setting.amplitudes > 0])
