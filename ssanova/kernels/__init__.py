@@ -1,0 +1,1 @@
+"""Each variable's reproducing kernels, as Mercer expansions centred under the data."""

@@ -1,0 +1,60 @@
+"""The distribution of the training data, under which kernels are centred."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One numeric variable: its distinct values, or a fine summary where they are too many."""
+
+    lower: float
+    upper: float
+    offsets: FloatArray  # increasing; x − lower, which keeps a small spread exact at a large x
+    weights: FloatArray  # sum to one
+    ranks: FloatArray  # increasing from 0 to 1: each point's place among the distinct values
+    is_binned: bool = False
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+    @property
+    def mean(self) -> float:
+        return self.lower + float(self.weights @ self.offsets)
+
+    @property
+    def deviation(self) -> float:
+        centred = self.offsets - self.weights @ self.offsets
+        return float(np.sqrt(self.weights @ centred**2))
+
+    @property
+    def bulk_width(self) -> float:
+        """The range of the central 80% of the distinct values, which no outlier can stretch."""
+        low, high = np.interp([0.1, 0.9], self.ranks, self.offsets)
+        return float(high - low)
+
+    def quantiles(self, shares: FloatArray) -> FloatArray:
+        """Weighted; midway between two values where a quantile falls between them."""
+        neighbours = np.cumsum(self.weights).searchsorted(np.add.outer([-1e-12, 1e-12], shares))
+        return np.asarray(self.lower + self.offsets.take(neighbours, mode="clip").mean(axis=0))
+
+    def knots(self, most: int) -> FloatArray:
+        """Offsets at equal quantiles of the distinct values, or all of them if they are few."""
+        knots = self.offsets.copy()
+        if len(knots) > most:
+            knots = np.interp(np.linspace(0, 1, most), self.ranks, self.offsets)
+        knots[0], knots[-1] = 0.0, self.width
+        return np.unique(knots.clip(0.0, self.width))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Several variables jointly: their distinct rows, or a fair sample of them."""
+
+    points: FloatArray  # (coordinates, rows), in an order that does not depend on the data's
+    weights: FloatArray  # sum to one
+    is_complete: bool

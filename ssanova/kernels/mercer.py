@@ -1,0 +1,66 @@
+"""A kernel as its expansion K(s, t) = Σ ρ_m φ_m(s) φ_m(t)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+
+# Singular values below this share of the largest are rounding error.
+_NEGLIGIBLE = 1e-12
+_TIE = 1e-7
+
+
+class Basis(Protocol):
+    @property
+    def eigenvalues(self) -> FloatArray:
+        """The ρ_m, largest first."""
+
+    def features(self, points: FloatArray) -> FloatArray:
+        """The φ_m, (features, rows), at points given as (coordinates, rows)."""
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """One of the orthogonal parts of a factor's function space."""
+
+    name: str
+    basis: Basis
+    is_smooth: bool = False  # its eigenvalues decay, so the leading features stand for all
+    is_whole: bool = True  # the basis holds every feature that the data could tell apart
+    ridge_variance: float | None = None  # set where the main effect goes unpenalized
+
+
+@dataclass(frozen=True)
+class Rotation:
+    """features = of_raw @ raw + of_null @ null."""
+
+    of_raw: FloatArray
+    of_null: FloatArray
+    eigenvalues: FloatArray
+    is_whole: bool
+
+
+def diagonalise(raw: FloatArray, null: FloatArray, weights: FloatArray, rank: int) -> Rotation:
+    """The leading Mercer features of (I − P) raw'raw (I − P)', P projecting on the `null` rows.
+
+    `raw` holds functions that are orthonormal in the kernel's norm, at the weighted points.
+    """
+    root = np.sqrt(weights)
+    raw, null = raw * root, null * root
+    projection = raw @ null.T @ np.linalg.pinv(null @ null.T, hermitian=True)
+    # A Gram matrix would square the spread of the spectrum, which one outlier makes very wide.
+    triangle = np.linalg.qr((raw - projection @ null).T, mode="r")
+    _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
+    available = int(np.sum(singular > _NEGLIGIBLE * np.linalg.norm(raw)))
+    kept = count_leading(singular[:available], rank)
+    of_raw = directions[:kept] / singular[:kept, None]
+    return Rotation(of_raw, -of_raw @ projection, singular[:kept] ** 2, kept == available)
+
+
+def count_leading(decreasing: FloatArray, rank: int) -> int:
+    """`rank`, extended past ties: which of two equal features comes first is an accident."""
+    if rank >= len(decreasing):
+        return len(decreasing)
+    return int(np.sum(decreasing >= decreasing[rank - 1] * (1 - _TIE)))
