@@ -1,10 +1,12 @@
 """Checked rows as arrays, and the sources that hold them in parts."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
+
+import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.threads import map_in_threads
@@ -55,6 +57,18 @@ class Table:
         return [self.take(slice(a, b)) for a, b in zip([0, *ends], ends, strict=False)]
 
 
+def concatenate(tables: Sequence[Table]) -> Table:
+    first = tables[0]
+    return Table(
+        {name: np.concatenate([t.values[name] for t in tables]) for name in first.values},
+        np.concatenate([t.response for t in tables]),
+        np.concatenate([t.counts for t in tables]),
+        np.concatenate([t.weights for t in tables]),
+        np.concatenate([t.offset for t in tables]),
+        {name: np.concatenate([t.roles[name] for t in tables]) for name in first.roles},
+    )
+
+
 class Source(Protocol[Part_co]):
     """Data in non-empty parts, here or on a cluster. A fit sees only merged summaries of them."""
 
@@ -73,7 +87,7 @@ class Source(Protocol[Part_co]):
 
 
 @dataclass(frozen=True)
-class MemorySource(Generic[Part_co]):
+class MemorySource(Source[Part_co]):
     parts: tuple[Part_co, ...]
     in_memory = True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -97,7 +97,7 @@ def read_training(
         rows, survey = plan.survey(part)
         encoder = reader.encoder(plan, survey)
         table = encoder.table(rows)
-        source = cast("Source[Table]", in_parts(table))
+        source = in_parts(table)
         if rows.names.kept is not None:
             frame = frame[rows.names.kept]
     return Training(

@@ -1,0 +1,139 @@
+"""Expand terms into components: every product of their factors' subspaces."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.description import Description
+from ssanova.design.design import Component, Design, Marginal
+from ssanova.design.subspaces import is_joint, kernel_of, subspaces_of
+from ssanova.errors import FormulaError
+from ssanova.formula import Factor, Term
+from ssanova.kernels.mercer import Subspace, count_leading
+
+# By (term, component); one number stands for every component.
+Ranks: TypeAlias = Mapping[tuple[str, str], int] | int
+
+# Starting ranks, enough for smooth truths. A fit raises those that prove too low.
+_MAIN_RANK = 12
+_BY_PARAMETRIC_RANK = 6
+_BY_SMOOTH_RANK = 16
+_JOINT_FACTOR = 3
+# The Hessian of this many coefficients takes a gigabyte.
+MOST_COEFFICIENTS = 12_000
+_MOST_FACTORS = 6
+
+
+def build_design(
+    description: Description,
+    ranks: Ranks | None = None,
+    sigmas: Mapping[str, float] | None = None,
+    *,
+    terms: Sequence[Term] | None = None,
+    penalize_all: bool = False,
+    n_functions: int = 1,
+) -> Design:
+    """The design of the formula, or of some `terms` of it, for a model of `n_functions` logits.
+
+    `sigmas` are the widths of Gaussian factors, by label. With `penalize_all`, linear and nominal
+    main effects get a λ too.
+    """
+    terms = description.schema.formula.terms if terms is None else terms
+    terms = sorted(terms, key=lambda term: _canonical_place(term, description))
+    ranks, sigmas = ranks or {}, sigmas or {}
+    marginals: list[Marginal] = []
+    spaces: dict[Factor, list[tuple[int, Subspace]]] = {}
+    for factor, rank in _marginal_ranks(terms, description, ranks).items():
+        found = subspaces_of(factor, description, rank, sigmas.get(factor.label))
+        spaces[factor] = list(enumerate(found, len(marginals)))
+        marginals += [Marginal(factor.label, factor.names, subspace.basis) for subspace in found]
+
+    components: list[Component] = []
+    start = 1
+    for term in terms:
+        factors = sorted(term.factors, key=lambda factor: factor.names)
+        for choice in product(*(spaces[factor] for factor in factors)):
+            places, parts = zip(*choice, strict=True)
+            name = "×".join(parts[factors.index(factor)].name for factor in term.factors)
+            smooth = [f for f, part in zip(factors, parts, strict=True) if part.is_smooth]
+            rank = _starting_rank(smooth, term, description)
+            if rank:
+                rank = ranks if isinstance(ranks, int) else ranks.get((term.label, name), rank)
+            room = MOST_COEFFICIENTS // n_functions - start
+            indices, eigenvalues, is_whole = _leading_products(parts, rank, room, term, n_functions)
+            ridge = parts[0].ridge_variance if len(parts) == 1 and not penalize_all else None
+            components.append(
+                Component(
+                    term.label, name, places, indices, eigenvalues, start, ridge, rank, is_whole
+                )
+            )
+            start += len(eigenvalues)
+    return Design(tuple(marginals), tuple(components))
+
+
+def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[list[str]]]:
+    """Random terms go last, the largest last of all, where the solver can eliminate it."""
+    if len(term.factors) > _MOST_FACTORS:
+        raise FormulaError(
+            f"{term.label} has {len(term.factors)} factors, and so up to {2 ** len(term.factors)} "
+            f"components; the limit is {_MOST_FACTORS} factors"
+        )
+    first = term.factors[0]
+    n_groups = len(description.shares(first.names[0])) if first.kernel == "random" else 0
+    return n_groups, len(term.factors), sorted(sorted(factor.names) for factor in term.factors)
+
+
+def _starting_rank(smooth: Sequence[Factor], term: Term, description: Description) -> int:
+    if not smooth:
+        return 0
+    rank = _BY_SMOOTH_RANK if len(smooth) > 1 else _BY_PARAMETRIC_RANK
+    rank = _MAIN_RANK if len(term.factors) == 1 else rank
+    has_joint = any(is_joint(kernel_of(factor, description.schema)) for factor in smooth)
+    return rank * _JOINT_FACTOR if has_joint else rank
+
+
+def _marginal_ranks(
+    terms: Sequence[Term], description: Description, ranks: Ranks
+) -> dict[Factor, int]:
+    """How many features each factor must supply to its most demanding component."""
+    needed = {f: _starting_rank([f], Term((f,)), description) for t in terms for f in t.factors}
+    if isinstance(ranks, int):
+        return dict.fromkeys(needed, ranks)
+    by_label = {term.label: term for term in terms}
+    for (label, name), rank in ranks.items():
+        if label in by_label:
+            parts = zip(by_label[label].factors, name.split("×"), strict=True)
+            smooth = [factor for factor, part in parts if part in ("smooth", "ordinal")]
+            # Capping each side keeps a product's features near the diagonal, where ridges lie.
+            side = rank if len(smooth) == 1 else math.ceil(1.5 * rank ** (1 / (len(smooth) or 1)))
+            needed |= {factor: max(needed[factor], side) for factor in smooth}
+    return needed
+
+
+def _leading_products(
+    parts: Sequence[Subspace], rank: int, room: int, term: Term, n_functions: int
+) -> tuple[IntArray, FloatArray, bool]:
+    """The `rank` largest products of the smooth parts, times every feature of the others."""
+    indices, eigenvalues = np.zeros((len(parts), 1), dtype=np.intp), np.ones(1)
+    is_whole = True
+    for place, part in sorted(enumerate(parts), key=lambda pair: not pair[1].is_smooth):
+        own = part.basis.eigenvalues
+        size = len(eigenvalues) * len(own)
+        if (min(size, rank) if part.is_smooth else size) > room:
+            raise FormulaError(
+                f"with {term.label} the model needs more than the limit of {MOST_COEFFICIENTS:,} "
+                f"coefficients ({n_functions} × over {MOST_COEFFICIENTS // n_functions:,} "
+                "columns); drop interactions, use linear() terms, or merge levels or classes"
+            )
+        products = np.outer(eigenvalues, own).ravel()
+        order = np.argsort(-products, kind="stable")
+        if part.is_smooth:
+            order = order[: count_leading(products[order], rank)]
+            is_whole &= part.is_whole and len(order) == size
+        indices, eigenvalues = indices[:, order // len(own)], products[order]
+        indices[place] = order % len(own)
+    return indices, eigenvalues, is_whole

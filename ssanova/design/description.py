@@ -1,0 +1,77 @@
+"""What the kernels need to know of the training data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design.marginals import Axis, measure_all
+from ssanova.design.sampling import Ranges, sample_jointly
+from ssanova.formula import Factor
+from ssanova.frames import Schema, Training
+from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.measure import Measure, Sample
+from ssanova.table import Source, Table
+
+# Several times the most landmarks that a joint kernel is given.
+_SAMPLE_ROWS = 3000
+
+
+@dataclass(frozen=True)
+class Description:
+    schema: Schema
+    source: Source[Table]
+    measures: Mapping[Axis, Measure]  # of every variable; a category's is that of its codes
+    user_kernels: Mapping[str, KernelFunction]
+    _samples: dict[tuple[str, ...], Sample] = field(default_factory=dict)
+
+    def measure(self, name: str, period: float | None = None) -> Measure:
+        return self.measures[Axis(name, period)]
+
+    def shares(self, name: str) -> FloatArray:
+        """Of a categorical variable's levels."""
+        return self.measure(name).weights
+
+    def ranges(self, names: tuple[str, ...]) -> Ranges:
+        return {name: (self.measure(name).lower, self.measure(name).upper) for name in names}
+
+    def sample(self, names: tuple[str, ...]) -> Sample:
+        if names not in self._samples:
+            self._samples[names] = sample_jointly(self.source, self.ranges(names), _SAMPLE_ROWS)
+        return self._samples[names]
+
+    def standardisation(self, names: tuple[str, ...]) -> tuple[FloatArray, FloatArray]:
+        """The variables' means and population deviations; a constant's deviation is put at 1."""
+        measures = [self.measure(name) for name in names]
+        return np.array([m.mean for m in measures]), np.array([m.deviation or 1 for m in measures])
+
+
+def describe(
+    training: Training, user_kernels: Mapping[str, KernelFunction] | None = None
+) -> Description:
+    schema, source = training.schema, training.source
+    categories = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
+    axes = [Axis(name) for name in schema.variables if name not in categories]
+    axes += [Axis(f.names[0], period_of(f)) for f in schema.formula.factors if period_of(f)]
+    measures = measure_all(source, axes)
+    if categories:
+        mass = source.reduce(lambda table: _mass_by_level(table, categories))
+        ends = np.cumsum(list(categories.values()))
+        for name, by_level in zip(categories, np.split(mass, ends[:-1]), strict=True):
+            codes = np.arange(len(by_level), dtype=np.float64)
+            ranks = np.linspace(0, 1, len(codes))
+            measures[Axis(name)] = Measure(0.0, codes[-1], codes, by_level / by_level.sum(), ranks)
+    return Description(schema, source, measures, user_kernels or {})
+
+
+def period_of(factor: Factor) -> float | None:
+    return dict(factor.options)["period"] if factor.kernel == "periodic" else None
+
+
+def _mass_by_level(table: Table, n_levels: Mapping[str, int]) -> FloatArray:
+    mass = table.mass
+    return np.concatenate(
+        [np.bincount(table.values[name].astype(np.intp), mass, n) for name, n in n_levels.items()],
+        dtype=np.float64,
+    )

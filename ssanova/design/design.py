@@ -1,0 +1,100 @@
+"""A formula's components, and their features at any rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.kernels.mercer import Basis
+
+Values = Mapping[str, FloatArray]
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One subspace of one factor. Components are products of these."""
+
+    factor: str
+    names: tuple[str, ...]
+    basis: Basis
+
+    def features(self, values: Values) -> FloatArray:
+        return self.basis.features(np.array([values[name] for name in self.names]))
+
+
+@dataclass(frozen=True)
+class Component:
+    """A product kernel Σ ρ_m φ_m(s) φ_m(t), which has one λ in each logit."""
+
+    term: str
+    name: str  # such as "smooth×linear", in the order of the term's factors
+    marginals: tuple[int, ...]  # places in `Design.marginals`
+    indices: IntArray  # (marginals, features): each φ_m multiplies these marginal features
+    eigenvalues: FloatArray
+    start: int
+    ridge_variance: float | None  # set if the component is unpenalized
+    rank: int  # how many features of its smooth parts were asked for; 0 if it has no smooth part
+    is_whole: bool  # a higher rank would add nothing
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + len(self.eigenvalues))
+
+    @property
+    def parametric(self) -> bool:
+        return self.ridge_variance is not None
+
+
+@dataclass(frozen=True)
+class Design:
+    """Column 0 is the constant. The components follow in an order that ignores the formula's."""
+
+    marginals: tuple[Marginal, ...]
+    components: tuple[Component, ...]
+
+    @property
+    def n_columns(self) -> int:
+        return self.components[-1].columns.stop if self.components else 1
+
+    @property
+    def penalized(self) -> list[Component]:
+        return [component for component in self.components if not component.parametric]
+
+    def of_term(self, term: str) -> list[Component]:
+        return [component for component in self.components if component.term == term]
+
+    def term_columns(self, term: str) -> slice:
+        """Empty for a term whose variable was constant."""
+        own = self.of_term(term)
+        return slice(own[0].start, own[-1].columns.stop) if own else slice(0, 0)
+
+    def features(self, values: Values, n_rows: int | None = None) -> FloatArray:
+        """The design matrix, transposed: (columns, rows). Without variables, give `n_rows`."""
+        n_rows = len(next(iter(values.values()))) if n_rows is None else n_rows
+        features = np.empty((self.n_columns, n_rows))
+        features[0] = 1.0
+        self._fill(features[1:], self.components, values)
+        return features
+
+    def features_of(self, components: Sequence[Component], values: Values) -> FloatArray:
+        """Those components' features alone, stacked. `values` needs only their variables."""
+        n_features = sum(len(component.eigenvalues) for component in components)
+        features = np.empty((n_features, len(next(iter(values.values())))))
+        self._fill(features, components, values)
+        return features
+
+    def kernel_matrix(self, component: Component, s: Values, t: Values) -> FloatArray:
+        """K(s, t), with a row for each point of `s`."""
+        left, right = self.features_of([component], s), self.features_of([component], t)
+        return left.T * component.eigenvalues @ right
+
+    def _fill(self, out: FloatArray, components: Sequence[Component], values: Values) -> None:
+        needed = {place for component in components for place in component.marginals}
+        marginal = {place: self.marginals[place].features(values) for place in needed}
+        for component in components:
+            rows, out = out[: len(component.eigenvalues)], out[len(component.eigenvalues) :]
+            first, *others = zip(component.marginals, component.indices, strict=True)
+            marginal[first[0]].take(first[1], axis=0, out=rows, mode="clip")
+            for place, indices in others:
+                rows *= marginal[place] if len(marginal[place]) == 1 else marginal[place][indices]

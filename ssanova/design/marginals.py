@@ -1,0 +1,173 @@
+"""Each numeric variable's distribution, from sums that ignore row order and partitioning."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.kernels.measure import Measure
+from ssanova.table import Source, Table
+
+# Up to this many distinct values are kept exactly; more are summarised by a histogram.
+MOST_DISTINCT = 4096
+_BINS = 384
+# A bin with more than this share of the rows is split again, unless it holds a single value.
+_CROWDED = 1 / 64
+_SPLITS = 32
+_MOST_ROUNDS = 8
+# Edges are shifted by this irrational part of a bin, so that no rounded value lies on one.
+EDGE_SHIFT = 0.3819660112501051
+# Values this close, as a share of the range, differ by rounding error alone.
+_SAME_VALUE = 1e-11
+
+
+class Axis(NamedTuple):
+    """A numeric variable, taken modulo `period` if there is one."""
+
+    name: str
+    period: float | None = None
+
+    def read(self, table: Table) -> FloatArray:
+        values = table.values[self.name]
+        return values if self.period is None else values % self.period
+
+
+def measure_all(source: Source[Table], axes: Sequence[Axis]) -> dict[Axis, Measure]:
+    """All the axes at once: one pass, and one or two more where there are many distinct values."""
+    found = source.reduce(lambda table: _distinct_by_axis(table, axes), _add_by_axis)
+    measures = {axis: seen.measure() for axis, seen in found.items() if len(seen.values)}
+    edges = {
+        axis: _split(seen.lower, seen.upper, _BINS)
+        for axis, seen in found.items()
+        if axis not in measures
+    }
+    for _ in range(_MOST_ROUNDS):
+        if not edges:
+            break
+        histograms = _histograms(source, edges)
+        measures |= {axis: histogram.measure() for axis, histogram in histograms.items()}
+        finer = {axis: histogram.finer_edges() for axis, histogram in histograms.items()}
+        edges = {axis: new for axis, new in finer.items() if len(new) > len(edges[axis])}
+    return measures
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    lower: float
+    upper: float
+    values: FloatArray  # empty once there are too many
+    mass: FloatArray
+
+    @staticmethod
+    def of(values: FloatArray, mass: FloatArray) -> "_Distinct":
+        too_many = _Distinct(values.min(), values.max(), values[:0], mass[:0])
+        if len(values) > 3 * MOST_DISTINCT:
+            head = np.sort(values[: MOST_DISTINCT * 3 // 2])
+            if np.count_nonzero(head[1:] != head[:-1]) >= MOST_DISTINCT:
+                return too_many
+        values, mass = _sorted(values, mass)
+        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+        if len(starts) > MOST_DISTINCT:
+            return too_many
+        return _Distinct(values[0], values[-1], values[starts], np.add.reduceat(mass, starts))
+
+    def __add__(self, other: "_Distinct") -> "_Distinct":
+        if len(self.values) and len(other.values):
+            return self.of(np.append(self.values, other.values), np.append(self.mass, other.mass))
+        lower, upper = min(self.lower, other.lower), max(self.upper, other.upper)
+        return _Distinct(lower, upper, self.values[:0], self.mass[:0])
+
+    def measure(self) -> Measure:
+        offsets = self.values - self.lower
+        starts = np.flatnonzero(np.append(True, np.diff(offsets) > _SAME_VALUE * offsets[-1]))
+        weights = np.add.reduceat(self.mass, starts) / self.mass.sum()
+        ranks = np.linspace(0, 1, len(starts))
+        return Measure(float(self.lower), float(self.upper), offsets[starts], weights, ranks)
+
+
+@dataclass(frozen=True)
+class _Histogram:
+    edges: FloatArray  # each bin's left edge
+    moments: FloatArray  # (3, bins): mass, and the first two moments about the edge
+    least: FloatArray
+    greatest: FloatArray
+
+    @staticmethod
+    def of(values: FloatArray, mass: FloatArray, edges: FloatArray) -> "_Histogram":
+        values, mass = _sorted(values, mass)
+        starts = values.searchsorted(edges)
+        sizes = np.diff(starts, append=len(values))
+        filled = np.flatnonzero(sizes)
+        starts = starts[filled]
+        local = values - np.repeat(edges, sizes)
+        moments = np.zeros((3, len(edges)))
+        for moment in moments:
+            moment[filled] = np.add.reduceat(mass, starts)
+            mass = mass * local
+        least, greatest = np.full(len(edges), np.inf), np.full(len(edges), -np.inf)
+        least[filled], greatest[filled] = values[starts], values[starts + sizes[filled] - 1]
+        return _Histogram(edges, moments, least, greatest)
+
+    def __add__(self, other: "_Histogram") -> "_Histogram":
+        return _Histogram(
+            self.edges,
+            self.moments + other.moments,
+            np.minimum(self.least, other.least),
+            np.maximum(self.greatest, other.greatest),
+        )
+
+    def finer_edges(self) -> FloatArray:
+        is_crowded = self.moments[0] > _CROWDED * (1 + 1e-9) * self.moments[0].sum()
+        crowded = np.flatnonzero(is_crowded & (self.greatest > self.least))
+        inner = [_split(self.least[i], self.greatest[i], _SPLITS)[1:] for i in crowded]
+        return np.unique(np.concatenate([self.edges, *inner]))
+
+    def measure(self) -> Measure:
+        """Two points a bin, with its mean and variance, and so the data's own."""
+        filled = self.moments[0] > 0
+        mass, first, second = self.moments[:, filled]
+        lower, least, greatest = self.edges[0], self.least[filled], self.greatest[filled]
+        mean = first / mass
+        spread = np.sqrt(np.maximum(second / mass - mean**2, 0)) * (greatest > least)
+        mean += self.edges[filled] - lower
+        offsets = np.concatenate([mean - spread, mean + spread])
+        offsets, weights = _sorted(offsets, np.tile(mass, 2) / (2 * mass.sum()))
+        # A heaped value, such as zero, is one distinct value and must not draw many knots.
+        distinct = np.minimum(weights, _CROWDED / 2)
+        ranks = np.cumsum(distinct) - distinct / 2
+        ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
+        return Measure(float(lower), float(greatest[-1]), offsets, weights, ranks, is_binned=True)
+
+
+_Summary = TypeVar("_Summary", _Distinct, _Histogram)
+
+
+def _add_by_axis(a: dict[Axis, _Summary], b: dict[Axis, _Summary]) -> dict[Axis, _Summary]:
+    return {axis: a[axis] + b[axis] for axis in a}
+
+
+def _distinct_by_axis(table: Table, axes: Sequence[Axis]) -> dict[Axis, _Distinct]:
+    mass = table.mass
+    return {axis: _Distinct.of(axis.read(table), mass) for axis in axes}
+
+
+def _histograms(source: Source[Table], edges: Mapping[Axis, FloatArray]) -> dict[Axis, _Histogram]:
+    def count(table: Table) -> dict[Axis, _Histogram]:
+        mass = table.mass
+        return {axis: _Histogram.of(axis.read(table), mass, edges[axis]) for axis in edges}
+
+    return source.reduce(count, _add_by_axis)
+
+
+def _split(lower: float, upper: float, n_bins: int) -> FloatArray:
+    shares = np.append(0.0, (np.arange(n_bins) + EDGE_SHIFT) / n_bins)
+    return np.unique(lower + (upper - lower) * shares)
+
+
+def _sorted(values: FloatArray, mass: FloatArray) -> tuple[FloatArray, FloatArray]:
+    if mass.min() == mass.max():  # sorting is several times quicker than finding the order
+        return np.sort(values), mass
+    order = np.argsort(values)
+    return values[order], mass[order]

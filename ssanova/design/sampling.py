@@ -1,0 +1,56 @@
+"""Samples of rows that depend on the rows' values alone: not on order, units or partitioning."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssanova.arrays import FloatArray
+from ssanova.design.marginals import EDGE_SHIFT
+from ssanova.kernels.measure import Sample
+from ssanova.table import Source, Table
+
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+Keys: TypeAlias = NDArray[np.uint64]
+_Kept: TypeAlias = tuple[Keys, FloatArray, FloatArray, bool]
+
+# Cells across a range: enough to tell rows apart, too few for a change of units to move one.
+_CELLS = 2.0**26
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+
+
+def row_keys(table: Table, ranges: Ranges, seed: int = 0) -> Keys:
+    """A pseudo-random 64-bit number for each row, from its place within `ranges`."""
+    keys = np.full(len(table), seed % 2**63 + 1, dtype=np.uint64)
+    for name, (lower, upper) in ranges.items():
+        cells = (table.values[name] - lower) * (_CELLS / (upper - lower or 1.0)) + EDGE_SHIFT
+        keys += cells.astype(np.int64).view(np.uint64)
+        keys *= _MULTIPLIER
+        keys ^= keys >> np.uint64(29)
+    keys *= _MULTIPLIER
+    return keys
+
+
+def sample_jointly(source: Source[Table], ranges: Ranges, most_rows: int) -> Sample:
+    """The distinct rows of the variables in `ranges` that have the smallest keys."""
+
+    def smallest(keys: Keys, points: FloatArray, mass: FloatArray, is_complete: bool) -> _Kept:
+        keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return (
+            keys[:most_rows],
+            points[:, first[:most_rows]],
+            np.bincount(inverse, mass)[:most_rows].astype(np.float64),
+            is_complete and len(keys) <= most_rows,
+        )
+
+    def of_part(table: Table) -> _Kept:
+        points = np.stack([table.values[name] for name in ranges])
+        return smallest(row_keys(table, ranges), points, table.mass, True)
+
+    def merge(a: _Kept, b: _Kept) -> _Kept:
+        keys, mass = np.append(a[0], b[0]), np.append(a[2], b[2])
+        return smallest(keys, np.hstack([a[1], b[1]]), mass, a[3] and b[3])
+
+    _, points, mass, is_complete = source.reduce(of_part, merge)
+    return Sample(points, mass / mass.sum(), is_complete)
