@@ -1,0 +1,1 @@
+"""From a fit's arrays to tidy frames."""

@@ -1,0 +1,64 @@
+"""Points at which to show a term, and the columns that name them in a frame."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssanova.arrays import FloatArray
+from ssanova.design.description import period_of
+from ssanova.design.summaries import Summaries
+from ssanova.formula import Term
+from ssanova.frames import Schema
+
+# Points along each number of a term, by how many numbers it has.
+_POINTS = {1: 100, 2: 40, 3: 12}
+_POINTS_A_FEATURE = 4
+_MOST_POINTS = 50_000
+
+
+def term_grid(
+    term: Term, schema: Schema, summaries: Summaries, rank: int = 0
+) -> dict[str, FloatArray]:
+    """Every combination of the term's levels and of points across its numbers' ranges.
+
+    A term in more than three numbers gets a line along each, through the others' medians. `rank`
+    is the most features that the term has, which a curve needs points enough to draw.
+    """
+    periods = {name: period_of(factor) for factor in term.factors for name in factor.names}
+    n_numbers = sum(not schema.variables[name].is_categorical for name in periods)
+    n_points = _POINTS.get(n_numbers, 25)
+    if n_numbers == 1:
+        n_points = max(n_points, _POINTS_A_FEATURE * rank)
+    axes = {}
+    for name, period in periods.items():
+        summary, levels = summaries.variables[name], schema.variables[name].levels
+        upper = summary.lower + period if period else summary.upper
+        axes[name] = np.linspace(summary.lower, upper, len(levels) or n_points)
+    if n_numbers <= 3 and np.prod([len(axis) for axis in axes.values()]) <= _MOST_POINTS:
+        mesh = np.meshgrid(*axes.values(), indexing="ij")
+        return {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
+    return {
+        name: np.concatenate(
+            [
+                axis if along == name else np.full(len(axis), summaries.variables[name].typical)
+                for along, axis in axes.items()
+            ]
+        )
+        for name in axes
+    }
+
+
+def variable_columns(
+    values: Mapping[str, FloatArray], schema: Schema, taken: Collection[str]
+) -> dict[str, NDArray[Any]]:
+    """The variables in the user's own labels and units, under names that are not `taken`."""
+    return {
+        column_name(name, taken): schema.variables[name].decode(column)
+        for name, column in values.items()
+    }
+
+
+def column_name(variable: str, taken: Collection[str]) -> str:
+    return f"{variable} (variable)" if variable in taken else variable

@@ -1,0 +1,1 @@
+"""Penalized likelihood: families, Newton-Raphson, and the criteria that choose λ."""

@@ -1,0 +1,128 @@
+"""Which components need a higher rank: those whose last features or residuals hold signal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component, Design
+from ssanova.design.build import MOST_COEFFICIENTS
+from ssanova.kernels.splines import SplineBasis
+from ssanova.likelihood.families import Derivatives
+from ssanova.likelihood.newton import Optimum
+from ssanova.likelihood.objective import Objective
+from ssanova.likelihood.rows import Rows
+
+# 400 features draw 100 cycles well; a Hessian of 1,000 takes a second for each 30,000 rows.
+MOST_MAIN_RANK = 400
+MOST_PRODUCT_RANK = 1000
+# The last third of the features must beat their χ² expectation by this many deviations.
+_TAIL_EVIDENCE = 3.5
+# Residuals are compared in many groupings of many variables, so they must show more.
+_RESIDUAL_EVIDENCE = 5.0
+_FINE_BINS = 2048
+_LEAST_GROUP_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    component: Component
+    rank: int  # the next to try; the present one if that is the cap
+    is_hidden: bool  # the present features see none of the signal, so λ must start afresh
+
+
+def shortfalls(
+    objective: Objective, optimum: Optimum, dispersion: float, reads_rows: bool
+) -> list[Shortfall]:
+    design = objective.design
+    growable = [c for c in design.penalized if not c.is_whole]
+    hidden = _hidden_ranks(objective, optimum, dispersion, growable) if reads_rows else {}
+    room = MOST_COEFFICIENTS // objective.family.n_logits - design.n_columns
+    found = []
+    for component in growable:
+        is_surface = component.name.count("smooth") > 1 or _spline(design, component) is None
+        rank = hidden.get(component.start, 0)
+        if _tail_evidence(component, optimum, dispersion) > _TAIL_EVIDENCE:
+            rank = max(rank, component.rank * (3 if component.name.count("smooth") > 1 else 2))
+        if rank:
+            rank = min(rank, MOST_PRODUCT_RANK if is_surface else MOST_MAIN_RANK)
+            added = len(component.eigenvalues) * (rank / component.rank - 1)
+            # Half the room is kept back: ties and whole levels add a few features more.
+            rank, room = (
+                (rank, room - int(2 * added)) if 2 * added < room else (component.rank, room)
+            )
+            found.append(Shortfall(component, rank, component.start in hidden))
+    return found
+
+
+def _tail_evidence(component: Component, optimum: Optimum, dispersion: float) -> float:
+    """The Wald statistic of the component's last features, as a z-score, in its worst logit."""
+    stop, size = component.columns.stop, max(2, len(component.eigenvalues) // 3)
+    columns = np.arange(max(component.start, stop - size), stop)
+    statistics = []
+    for logit, coefficients in enumerate(optimum.coefficients):
+        covariance = optimum.system.inverse_columns(logit, columns)
+        own = covariance[logit * len(coefficients) + columns]
+        statistics.append(coefficients[columns] @ np.linalg.solve(own, coefficients[columns]))
+    return _z_score(max(statistics) / dispersion, len(columns))
+
+
+def _hidden_ranks(
+    objective: Objective, optimum: Optimum, dispersion: float, growable: list[Component]
+) -> dict[int, int]:
+    """By first column, the rank at which a main effect's residuals show most pattern, if any."""
+    design = objective.design
+    splines = [(c, found) for c in growable if (found := _spline(design, c))]
+
+    def binned(rows: Rows, derivatives: Derivatives) -> FloatArray:
+        table = rows.table
+        scores = derivatives.residual * table.weights
+        # Squared residuals alone vanish where a rare class is absent, and the model's variance
+        # alone misses overdispersion.
+        expected = [derivatives.weight(j, j) * table.weights**2 for j in range(len(scores))]
+        variances = dispersion * np.array(expected), scores**2
+        summed = np.vstack([np.ones(len(table)), scores, *variances]) * table.counts
+        sums = np.empty((len(splines), len(summed), _FINE_BINS))
+        for own, (_, (name, basis)) in zip(sums, splines, strict=True):
+            bins = (basis.to_unit(table.values[name]) * (_FINE_BINS - 0.618)).astype(np.intp)
+            for total, addends in zip(own, summed, strict=True):
+                total[:] = np.bincount(bins, addends, _FINE_BINS)
+        return sums
+
+    if not splines:
+        return {}
+    ranks = {}
+    for (component, _), sums in zip(
+        splines, objective.total(optimum.coefficients, binned), strict=True
+    ):
+        evidence, n_groups = _best_grouping(sums, component.rank)
+        if evidence > _RESIDUAL_EVIDENCE:
+            ranks[component.start] = n_groups
+    return ranks
+
+
+def _best_grouping(sums: FloatArray, rank: int) -> tuple[float, int]:
+    """Cut the rows into 2, 4, 8... times `rank` equal groups, and test their residuals' means."""
+    cumulative = np.cumsum(np.pad(sums, ((0, 0), (1, 0))), axis=1)
+    n, best, n_groups = cumulative[0, -1], (0.0, rank), 2 * rank
+    while n_groups <= min(2 * MOST_MAIN_RANK, n / _LEAST_GROUP_ROWS):
+        edges = cumulative[0].searchsorted((np.arange(n_groups + 1) - 1e-6) * (n / n_groups))
+        scores, expected, squared = np.split(np.diff(cumulative[1:, edges]), 3)
+        variances = np.maximum(expected, squared)
+        statistic = np.sum(scores**2 / np.maximum(variances, 1e-300), axis=1).max()
+        best = max(best, (_z_score(statistic, int(np.count_nonzero(variances[0]))), n_groups))
+        n_groups *= 2
+    return best
+
+
+def _spline(design: Design, component: Component) -> tuple[str, SplineBasis] | None:
+    """The variable and basis of a main effect of one number."""
+    first, *others = (design.marginals[place] for place in component.marginals)
+    is_main = isinstance(first.basis, SplineBasis) and not others
+    return (first.names[0], first.basis) if is_main else None  # type: ignore[return-value]
+
+
+def _z_score(statistic: float, degrees: int) -> float:
+    """Wilson and Hilferty's normal approximation to χ²."""
+    variance = 2 / (9 * max(degrees, 1))
+    return float((np.cbrt(statistic / max(degrees, 1)) - 1 + variance) / np.sqrt(variance))

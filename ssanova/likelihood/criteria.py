@@ -1,0 +1,154 @@
+"""The criteria that choose λ. Each refits at given λs, and models itself around that fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
+from ssanova.likelihood.newton import Optimum, newton
+from ssanova.likelihood.objective import Objective
+from ssanova.likelihood.penalty import Penalty
+from ssanova.likelihood.subsets import N_FOLDS, split_folds
+from ssanova.likelihood.surrogate import Model
+
+# Each degree of freedom is charged this much: at 1, error on simulated cohorts is 20–30% higher.
+ALPHA = 1.4
+
+
+@dataclass(frozen=True)
+class Refit:
+    """One model for most criteria; one a fold for cross-validation."""
+
+    optima: list[Optimum]
+    models: list[Model]
+
+
+class Criterion:
+    name: str
+    description: str
+    pulls_together = False  # whether the λs of an interaction are drawn toward each other
+
+    def __init__(
+        self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
+    ) -> None:
+        self.objective, self.penalty, self.seed, self.alpha = objective, penalty, seed, alpha
+        self.family, self.n = objective.family, objective.data.n
+        self.trainings = [objective]
+
+    def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
+        optimum = newton(self.objective, precision, starts[0], tolerance)
+        return Refit([optimum], [self.model(optimum, precision)])
+
+    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
+        return Model(optimum.expansion, traced=optimum.expansion.score_variance)
+
+    def total(self, loss: float, complexity: float) -> float:
+        """n times the criterion."""
+        return loss
+
+    def score(self, loss: float, complexity: float) -> float:
+        """The criterion in units of log-likelihood, which all tolerances are in."""
+        if not self.family.has_dispersion:
+            return self.total(loss, complexity)
+        # Without a floor, a response with no noise would be tuned to its rounding errors.
+        total = self.total(max(loss, 0) + self.penalty.least_loss, complexity)
+        return self.n / 2 * math.log(total)
+
+    def stated(self, loss: float, complexity: float) -> float:
+        """The criterion as it is reported."""
+        return self.total(loss, complexity) * self.family.stated_loss / self.n
+
+
+class Gacv(Criterion):
+    name = "gacv"
+    description = (
+        "GACV that averages the weighted leverages h·w, where the published GACV "
+        '("gacv-classic") averages h; α = 1.4'
+    )
+    pulls_together = True
+
+    def total(self, loss: float, complexity: float) -> float:
+        share = complexity / (self.n * self.family.n_logits)
+        if self.family.is_quadratic:
+            return loss / _room(self.alpha * share) ** 2
+        if self.family.has_dispersion:
+            return loss * (1 + 2 * self.alpha * share / _room(share) ** 2)
+        return loss + self.alpha * complexity / _room(share)
+
+
+class Gcv(Gacv):
+    description = "GCV, which is what GACV comes to for a Gaussian response; α = 1.4"
+
+
+class ClassicGacv(Criterion):
+    name = "gacv-classic"
+    description = "the published GACV (Xiang and Wahba), which averages the leverages h; α = 1.4"
+
+    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
+        return Model(optimum.expansion, traced=exact_leverage(self.objective, optimum, precision))
+
+    def total(self, loss: float, complexity: float) -> float:
+        return loss + self.alpha * max(complexity, 0)
+
+
+class RandomisedGacv(ClassicGacv):
+    name = "rangacv"
+    description = "the published GACV, with its traces estimated from random noise; α = 1.4"
+
+    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
+        traced = randomised_leverage(self.objective, optimum, self.seed)
+        return Model(optimum.expansion, traced=traced)
+
+
+class Reml(Criterion):
+    name = "reml"
+    description = "the restricted likelihood, by Laplace's approximation"
+
+    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
+        return Model(optimum.expansion, is_marginal=True)
+
+    def total(self, loss: float, complexity: float) -> float:
+        # The unpenalized columns' prior is flat, so their ridge is no part of |Λ|.
+        complexity += self.penalty.log_ridge
+        if not self.family.has_dispersion:
+            return loss + complexity / 2
+        n_free = self.n - np.count_nonzero(~self.penalty.is_penalized)
+        return loss * math.exp(min(complexity / max(n_free, 1), 600))
+
+
+class CrossValidation(Criterion):
+    name = "cv"
+    description = f"the held-out loss of {N_FOLDS}-fold cross-validation, stratified by response"
+
+    def __init__(
+        self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
+    ) -> None:
+        super().__init__(objective, penalty, seed, alpha)
+        self.trainings, self._held_out = split_folds(objective, seed)
+
+    def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
+        optima = [
+            newton(training, precision, start, tolerance)
+            for training, start in zip(self.trainings, starts, strict=True)
+        ]
+        models = [
+            Model(optimum.expansion, held_out.expand(optimum.coefficients))
+            for optimum, held_out in zip(optima, self._held_out, strict=True)
+        ]
+        return Refit(optima, models)
+
+
+CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml, CrossValidation)}
+
+
+def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int) -> Criterion:
+    is_gcv = objective.family.is_quadratic and name in (Gacv.name, ClassicGacv.name)
+    return (Gcv if is_gcv else CRITERIA[name])(objective, penalty, seed)
+
+
+def _room(share: float) -> float:
+    """1 − share, bent to stay positive, so that a search from too flexible a fit can descend."""
+    return 1 - share if share < 0.99 else 1e-4 / (share - 0.98)

@@ -1,0 +1,82 @@
+"""The published GACV's leave-one-out term tr(A⁻¹J), with exact or randomised traces.
+
+J = sym(M Q⁻¹) ⊗ X'X, where M is the mean of (y − p)y' and Q = I − mean(H_ii W_i).
+"""
+
+from dataclasses import dataclass
+from zlib import crc32
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.likelihood.curvature import Curvature, System
+from ssanova.likelihood.families import Derivatives
+from ssanova.likelihood.newton import Optimum
+from ssanova.likelihood.objective import Objective, Sums
+from ssanova.likelihood.rows import Rows
+
+# The trace's error is then about a third of the square root of edf.
+_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class RandomisedProduct:
+    """mixing ⊗ mean(u u'), u being the projections X'ε of the noise."""
+
+    mixing: FloatArray  # (logits, logits)
+    projections: FloatArray  # (draws, columns)
+
+    def __matmul__(self, vectors: FloatArray) -> FloatArray:
+        by_logit = vectors.reshape(len(self.mixing), self.projections.shape[1], -1)
+        mixed = np.tensordot(self.mixing, self.projections @ by_logit, 1)
+        return (self.projections.T @ mixed).reshape(vectors.shape) / len(self.projections)
+
+    def trace_with(self, system: System) -> float:
+        solved = _solve_in_each_logit(system, self.projections)
+        return float(np.einsum("ab,bjar,rj", self.mixing, solved, self.projections)) / _DRAWS
+
+
+def exact_leverage(objective: Objective, optimum: Optimum, precision: FloatArray) -> Curvature:
+    def sums(rows: Rows, derivatives: Derivatives) -> Sums:
+        table = rows.table
+        products = objective.family.leave_out_products(table, derivatives)
+        return Sums((products, rows.gram(table.mass * table.weights)))
+
+    products, gram = objective.total(optimum.coefficients, sums).items
+    k, n_columns = precision.shape
+    shrinkage = np.einsum("abj,bj->ab", optimum.system.inverse_diagonals(), precision)
+    mixing = _mixing(products, n_columns * np.eye(k) - shrinkage, objective.data.n)
+    return Curvature.of_blocks(k, lambda a, b: gram * mixing[a, b])
+
+
+def randomised_leverage(objective: Objective, optimum: Optimum, seed: int) -> RandomisedProduct:
+    k = objective.family.n_logits
+
+    def sums(rows: Rows, derivatives: Derivatives) -> Sums:
+        table = rows.table
+        # Seeded by the block's own rows: the same noise at every λ, another in every block.
+        content = [values[:64] for values in (table.response, *table.values.values())]
+        generator = np.random.default_rng([seed, crc32(np.concatenate(content).tobytes())])
+        noise = generator.choice([-1.0, 1.0], (_DRAWS, len(table))) * np.sqrt(table.counts)
+        weighted = [
+            [rows.project(noise * derivatives.weight(c, b)) for b in range(k)] for c in range(k)
+        ]
+        products = objective.family.leave_out_products(table, derivatives)
+        return Sums((products, rows.project(noise * table.weights), np.array(weighted)))
+
+    products, projections, weighted = objective.total(optimum.coefficients, sums).items
+    solved = _solve_in_each_logit(optimum.system, projections)
+    leverage = np.einsum("cjar,cbrj->ab", solved, weighted) / _DRAWS
+    return RandomisedProduct(_mixing(products, leverage, objective.data.n), projections)
+
+
+def _solve_in_each_logit(system: System, projections: FloatArray) -> FloatArray:
+    """A⁻¹(I ⊗ u), as (logits, columns, logits, draws)."""
+    k = system.hessian.n_logits
+    return system.solve(np.kron(np.eye(k), projections.T)).reshape(k, -1, k, len(projections))
+
+
+def _mixing(products: FloatArray, leverage: FloatArray, n: float) -> FloatArray:
+    """sym(M Q⁻¹), from nM and Σ H_ii W_i."""
+    mixing = products @ np.linalg.pinv(n * np.eye(len(products)) - leverage)
+    return np.asarray(mixing + mixing.T) / 2

@@ -1,0 +1,86 @@
+"""Newton-Raphson on all logits together, with step halving."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.likelihood.curvature import System
+from ssanova.likelihood.objective import Expansion, Objective
+
+_MOST_STEPS = 100
+_MOST_HALVINGS = 30
+# The Hessian is most of a pass's cost, so it is kept while each step leaves under this share.
+_SLOW = 0.2
+# A step is expected to be the last once it gains under this multiple of the tolerance; the
+# quadratic model improves with the number of rows.
+_LAST_STEP = 30.0
+_ROWS_PER_MULTIPLE = 200
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Optimum:
+    expansion: Expansion  # at the last point evaluated
+    system: System
+    coefficients: FloatArray  # one step beyond it
+    remaining: float  # what that step should gain, in units of log-likelihood
+    converged: bool
+
+
+def newton(
+    objective: Objective,
+    precision: FloatArray,
+    start: FloatArray | Optimum,
+    tolerance: float,
+) -> Optimum:
+    """Minimise the summed loss plus ½ Σ precision·β², until a step would gain under `tolerance`.
+
+    From coefficients, the result has the Hessian of its own point. From an `Optimum` at the same
+    precision, it only sharpens the coefficients, and keeps the Hessian if it can.
+    """
+
+    def penalized(expansion: Expansion) -> float:
+        return expansion.loss + float(np.vdot(precision, expansion.coefficients**2)) / 2
+
+    if isinstance(start, Optimum):
+        here, system, needs_hessian = start.expansion, start.system, False
+    else:
+        here, needs_hessian = objective.expand(start), True
+        system = System(here.hessian, precision)
+    last_step = tolerance * max(_LAST_STEP, objective.data.n / _ROWS_PER_MULTIPLE)
+    is_fresh, previous, converged = True, np.inf, False
+    for _ in range(_MOST_STEPS):
+        gradient = here.score - precision * here.coefficients
+        step = system.solve(gradient.ravel()).reshape(gradient.shape)
+        gain = float(np.vdot(step, gradient)) / 2
+        remaining = gain / _unit(objective, here)
+        is_small = remaining < tolerance or gain <= _ROUNDING * abs(here.loss)
+        if objective.family.is_quadratic or (is_small and (is_fresh or not needs_hessian)):
+            converged = True
+            break
+        is_fresh = remaining > _SLOW * previous or (needs_hessian and remaining < last_step)
+        is_fresh |= is_small
+        previous, ceiling = remaining, penalized(here) + _ROUNDING * abs(here.loss) * 100
+        for halvings in range(_MOST_HALVINGS):
+            reuse = None if is_fresh and not halvings else here
+            trial = objective.expand(here.coefficients + step, reuse)
+            if penalized(trial) <= ceiling:
+                break
+            step /= 2
+        else:
+            break
+        if halvings:
+            trial, is_fresh = objective.expand(trial.coefficients), True
+        here = trial
+        if is_fresh:
+            system, previous = System(here.hessian, precision), np.inf
+    remaining = 0.0 if objective.family.is_quadratic else remaining
+    return Optimum(here, system, here.coefficients + step, remaining, converged)
+
+
+def _unit(objective: Objective, expansion: Expansion) -> float:
+    """The loss that one unit of log-likelihood is worth: roughly the dispersion."""
+    if not objective.family.has_dispersion:
+        return 1.0
+    return max(2 * expansion.loss / objective.data.n, 1e-300)

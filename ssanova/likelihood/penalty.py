@@ -1,0 +1,98 @@
+"""From λs to the diagonal penalty, and where to search for them.
+
+The search works in offsets: log λ less that of the λ which shrinks the component's leading feature
+by half. Offsets are (logits, penalized components), and mean the same whatever the units.
+"""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design import Design
+from ssanova.likelihood.families import Family
+from ssanova.likelihood.objective import Expansion
+from ssanova.likelihood.rows import eliminated
+
+# On the unpenalized columns but the constant: keeps separated classes finite.
+RIDGE = 0.01
+# As a share of the Hessian's diagonal: keeps collinear columns solvable.
+_LEAST_RIDGE = 1e-10
+# At this offset a component has under a thousandth of a degree of freedom.
+OFF = 9.0
+# At the lower bound, even a component's last feature is shrunk by only e⁻⁹.
+_UNSHRUNK = 9.0
+_INFINITE = 1e60
+# One simplex over all λs is some twenty times slower than sweeps over blocks of this many.
+_BLOCK_SIZE = 4
+
+
+@dataclass(frozen=True)
+class Block:
+    """The λs that one simplex moves: those of one term in one logit."""
+
+    logit: int
+    members: slice  # of the penalized components
+    columns: IntArray
+    precisions: FloatArray  # (members, columns), at offsets of 0
+    is_eliminated: bool  # its columns are not among the dense ones
+
+
+class Penalty:
+    def __init__(self, design: Design, family: Family, n: float, constant: Expansion) -> None:
+        """`constant` is the fit without terms, whose Hessian is about that of any unit feature."""
+        information = constant.hessian.dense.diagonal()
+        self.least_loss = 1e-12 * constant.loss + 1e-300
+        self.components, self._eliminated = design.penalized, eliminated(design)
+        self._owners = np.full(design.n_columns, -1)
+        self._shape = np.zeros(design.n_columns)
+        for place, component in enumerate(self.components):
+            self._owners[component.columns] = place
+            self._shape[component.columns] = component.eigenvalues[0] / component.eigenvalues
+        self.is_penalized = self._owners >= 0
+
+        sizes = [len(c.eigenvalues) if c.name == "random" else 1 for c in self.components]
+        self._halving = information[:, None] / np.array(sizes)
+        leading = np.array([component.eigenvalues[0] for component in self.components])
+        self.log_unit = np.log(self._halving * leading * family.stated_loss / (2 * n))
+        spread = [self._shape[component.columns.stop - 1] for component in self.components]
+        self.lowest = np.broadcast_to(-np.log(spread) - _UNSHRUNK, self.log_unit.shape)
+
+        self._ridge = np.zeros((len(information), design.n_columns))
+        ridge = np.maximum(0 if family.has_dispersion else RIDGE, _LEAST_RIDGE * information)
+        for component in design.components:
+            if component.ridge_variance:
+                self._ridge[:, component.columns] = ridge[:, None] / component.ridge_variance
+        # The constant's ridge is for a class that a fold lacks, and must not feel y's own offset.
+        self._ridge[:, 0] = information * (1e-100 if family.has_dispersion else 1e-16)
+        self.log_ridge = float(np.log(self._ridge[:, ~self.is_penalized]).sum())
+
+    def precision(self, offsets: FloatArray) -> FloatArray:
+        """Λ = 2nλ/ρ, as (logits, columns). An infinite offset removes the component."""
+        precision = self._ridge.copy()
+        leading = self._halving * np.exp(offsets.clip(max=np.log(_INFINITE)))
+        owners = self._owners[self.is_penalized]
+        precision[:, self.is_penalized] = leading[:, owners] * self._shape[self.is_penalized]
+        return precision
+
+    def terms(self) -> dict[str, slice]:
+        """Each term's penalized components."""
+        runs = groupby(range(len(self.components)), lambda place: self.components[place].term)
+        places = {term: list(run) for term, run in runs}
+        return {term: slice(run[0], run[-1] + 1) for term, run in places.items()}
+
+    def blocks(self) -> list[Block]:
+        blocks = []
+        for term in self.terms().values():
+            for first in range(term.start, term.stop, _BLOCK_SIZE):
+                members = slice(first, min(first + _BLOCK_SIZE, term.stop))
+                columns = np.flatnonzero((self._owners >= first) & (self._owners < members.stop))
+                is_own = np.equal.outer(range(first, members.stop), self._owners[columns])
+                shapes = is_own * self._shape[columns]
+                is_eliminated = self.components[first] is self._eliminated
+                blocks += [
+                    Block(logit, members, columns, halving[members, None] * shapes, is_eliminated)
+                    for logit, halving in enumerate(self._halving)
+                ]
+        return blocks

@@ -1,0 +1,196 @@
+"""Nelder-Mead over all the λs, on a quadratic model of the criterion inside a trust region."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.likelihood.criteria import Criterion, Refit
+from ssanova.likelihood.penalty import OFF, Block
+from ssanova.likelihood.prior import Pull
+from ssanova.likelihood.surrogate import Tracker, summed
+from ssanova.progress import Report
+from ssanova.tuning.simplex import Minimum, Point, nelder_mead
+
+# All in log-likelihood. Tighter tolerances changed no measured accuracy.
+NEWTON_TOLERANCE = 0.05
+_SIMPLEX_TOLERANCE = 0.02
+_LEAST_GAIN = 0.1
+_LAST_GAIN = 1.0  # a round that gains this little, as predicted, leaves under _LEAST_GAIN
+_DIGITS = 4  # so that rounding error, which depends on row order, cannot break a near tie
+# In log λ. Without a trust region, fits with rare classes blow up.
+_RADIUS = 6.0
+_LEAST_RADIUS = 0.3
+_POINT_TOLERANCE = 0.5
+_SCAN_STEP = 3.0
+MOST_ROUNDS = 40
+# From here on a refit costs more than a sweep, so each model is swept until it is exhausted.
+_MANY_ROWS = 5000
+_MOST_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class Position:
+    """Offsets, the true refit there, and the criterion."""
+
+    offsets: FloatArray
+    refit: Refit
+    score: float  # what the search compares
+    value: float  # what is reported
+    coefficients: list[FloatArray]
+
+    @property
+    def remaining(self) -> float:
+        return sum(optimum.remaining for optimum in self.refit.optima)
+
+
+class Search:
+    def __init__(self, criterion: Criterion, report: Report) -> None:
+        self.criterion, self.penalty, self.report = criterion, criterion.penalty, report
+        self.pull = Pull(self.penalty, criterion.pulls_together)
+        self.path: list[tuple[FloatArray, float]] = []
+        self.evaluations = 0
+        self.converged = True
+
+    def visit(
+        self, offsets: FloatArray, starts: Sequence[FloatArray], tolerance: float
+    ) -> Position:
+        refit = self.criterion.refit(self.penalty.precision(offsets), starts, tolerance)
+        position = self.predict(refit, offsets, is_own=True)
+        self.report(f"{self.criterion.name} {position.value:.6g}")
+        return position
+
+    def predict(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> Position:
+        """The criterion at `offsets`, by the quadratic model of `refit`."""
+        return self._position(refit, offsets, self._trackers(refit, offsets, is_own))
+
+    def run(self, here: Position) -> Position:
+        """Descend from `here`, which may be fitted only roughly. Infinite offsets stay so."""
+        is_exact = self.criterion.family.is_quadratic
+        radius = np.inf if is_exact else _RADIUS
+        blocks = [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
+        for round_number in range(MOST_ROUNDS):
+            self.path.append((here.offsets, here.value))
+            proposal = self._propose(here, blocks, radius, scans=round_number == 0)
+            expected = here.score - proposal.score
+            if expected < _LEAST_GAIN and here.remaining < NEWTON_TOLERANCE * len(
+                here.coefficients
+            ):
+                return here
+            trial = self.visit(proposal.offsets, proposal.coefficients, NEWTON_TOLERANCE)
+            # A rough fit's score is uncertain by about what its next Newton step would gain.
+            if trial.score < here.score + here.remaining or expected < _LEAST_GAIN:
+                is_settled = (
+                    expected < _LAST_GAIN and abs(trial.score - proposal.score) < _LAST_GAIN
+                )
+                is_settled &= here.remaining < _LAST_GAIN and round_number > 0
+                here = trial
+                if is_settled:
+                    break
+            else:
+                moves = proposal.offsets.clip(max=OFF) - here.offsets.clip(max=OFF)
+                radius = float(np.abs(moves).max()) / 3
+                if here.remaining > NEWTON_TOLERANCE:
+                    here = self.visit(here.offsets, here.coefficients, NEWTON_TOLERANCE)
+                if radius < _LEAST_RADIUS:
+                    return here
+        else:
+            self.converged = False
+        self.path.append((here.offsets, here.value))
+        return here
+
+    def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:
+        lower = np.maximum(here.offsets - radius, self.penalty.lowest)
+        upper = np.minimum(here.offsets + radius, OFF)
+        position = here
+        for sweep in range(_MOST_SWEEPS if self.criterion.n > _MANY_ROWS else 1):
+            offsets = position.offsets.copy()
+            trackers = self._trackers(here.refit, offsets, is_own=sweep == 0)
+            for block in blocks:
+                own = block.logit, block.members
+                minimise = partial(
+                    _minimise, offsets[own], lower[own], upper[own], scans and sweep == 0
+                )
+                if block.is_eliminated:
+                    found = minimise(partial(self._afresh, here.refit, offsets, block))
+                    offsets[own] = found.point
+                    trackers = self._trackers(here.refit, offsets)
+                else:
+                    found = self._move(block, offsets, trackers, minimise)
+                self.evaluations += found.evaluations
+            previous, position = position, self._position(here.refit, offsets, trackers)
+            if previous.score - position.score < _LAST_GAIN:
+                break
+        return position
+
+    def _move(
+        self,
+        block: Block,
+        offsets: FloatArray,
+        trackers: list[Tracker],
+        minimise: Callable[[Callable[[Point], float]], Minimum],
+    ) -> Minimum:
+        """Minimise over one block, and update `offsets` and `trackers` in place."""
+        restricted, adopters = zip(*(tracker.restrict(block) for tracker in trackers), strict=True)
+        parts, pull, score = (
+            summed(restricted),
+            self.pull.restrict(offsets, block),
+            self.criterion.score,
+        )
+
+        def criterion(point: Point) -> float:
+            own = np.array(point)
+            return score(*parts(np.exp(own).dot(block.precisions))) + pull(own)
+
+        found = minimise(criterion)
+        if found.point != offsets[block.logit, block.members].tolist():
+            offsets[block.logit, block.members] = found.point
+            for adopt in adopters:
+                adopt(np.exp(found.point).dot(block.precisions))
+        return found
+
+    def _afresh(self, refit: Refit, offsets: FloatArray, block: Block, point: Point) -> float:
+        moved = offsets.copy()
+        moved[block.logit, block.members] = point
+        return self.predict(refit, moved).score
+
+    def _trackers(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> list[Tracker]:
+        """`is_own` says that these are the refit's own offsets, so its factorisations hold."""
+        precision = self.penalty.precision(offsets)
+        return [
+            Tracker(model, precision, optimum.system if is_own else None)
+            for model, optimum in zip(refit.models, refit.optima, strict=True)
+        ]
+
+    def _position(self, refit: Refit, offsets: FloatArray, trackers: list[Tracker]) -> Position:
+        parts = sum(t.loss for t in trackers), sum(t.complexity for t in trackers)
+        score = self.criterion.score(*parts) + self.pull(offsets)
+        coefficients = [tracker.coefficients for tracker in trackers]
+        return Position(offsets, refit, score, self.criterion.stated(*parts), coefficients)
+
+
+def _minimise(
+    start: FloatArray,
+    lower: FloatArray,
+    upper: FloatArray,
+    scans: bool,
+    criterion: Callable[[Point], float],
+) -> Minimum:
+    def rounded(point: Point) -> float:
+        return round(criterion(point), _DIGITS)
+
+    starts = [start.tolist()]
+    if scans:
+        # A signal in the higher features alone leaves a local minimum at "no effect".
+        shifts = np.arange(_SCAN_STEP, (lower - start).min() - _SCAN_STEP / 2, -_SCAN_STEP)
+        starts += np.clip(start + shifts[shifts != 0, None], lower, upper).tolist()
+    return nelder_mead(
+        rounded,
+        min(starts, key=rounded) if scans else starts[0],
+        lower.tolist(),
+        upper.tolist(),
+        point_tolerance=_POINT_TOLERANCE,
+        value_tolerance=_SIMPLEX_TOLERANCE,
+    )

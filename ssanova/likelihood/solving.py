@@ -1,0 +1,167 @@
+"""Fit one design: tune its λs, or take them as given."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Design, Ranks
+from ssanova.likelihood import nuisance
+from ssanova.likelihood.criteria import criterion_named
+from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.families import Family
+from ssanova.likelihood.newton import Optimum, newton
+from ssanova.likelihood.objective import Data, Expansion, Objective
+from ssanova.likelihood.penalty import OFF, Penalty
+from ssanova.likelihood.search import NEWTON_TOLERANCE, Position, Search
+from ssanova.likelihood.selection import drop_terms
+from ssanova.progress import Report, silent
+
+# From here on the quadratic model is so good that the search's own last step is exact enough.
+LARGE_N = 150_000
+_FINAL_TOLERANCE = 1e-6
+_FIXED_TOLERANCE = 1e-11
+_PILOT_TOLERANCE = 1.0
+
+
+@dataclass(frozen=True)
+class Options:
+    criterion: str = "gacv"
+    lambdas: Callable[[Design], FloatArray] | None = None  # (logits, penalized components)
+    ranks: Ranks | None = None  # given ranks do not grow
+    sigmas: Mapping[str, float] | None = None
+    select: bool = False
+    seed: int = 0
+    report: Report = silent
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything that a fit depends on but its λs."""
+
+    family: Family
+    design: Design
+    sigmas: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Start:
+    offsets: FloatArray | None = None
+    coefficients: FloatArray | None = None
+
+
+@dataclass(frozen=True)
+class Solution:
+    setting: Setting
+    constant: Expansion
+    search: Search
+    position: Position
+
+    @property
+    def objective(self) -> Objective:
+        return self.search.criterion.objective
+
+    @cached_property
+    def precision(self) -> FloatArray:
+        return self.search.penalty.precision(self.position.offsets)
+
+    @cached_property
+    def optimum(self) -> Optimum:
+        """On all the rows, which under cross-validation no fit so far has been."""
+        optima = self.position.refit.optima
+        if len(optima) == 1:
+            return optima[0]
+        start = np.mean(self.position.coefficients, axis=0)
+        return newton(self.objective, self.precision, start, NEWTON_TOLERANCE)
+
+    @cached_property
+    def edf(self) -> FloatArray:
+        return self.optimum.system.edf(self.precision).clip(0, 1)
+
+    @cached_property
+    def dispersion(self) -> float:
+        return nuisance.dispersion(self.objective, self.optimum, float(self.edf.sum()))
+
+    @cached_property
+    def final(self) -> Optimum:
+        if self.objective.data.n >= LARGE_N:
+            return self.optimum
+        return newton(self.objective, self.precision, self.optimum, _FINAL_TOLERANCE)
+
+    def estimate(self) -> Estimate:
+        penalty, final = self.search.penalty, self.final
+        lambdas = np.exp(self.position.offsets + penalty.log_unit)
+        coefficients, edf = final.coefficients.copy(), self.edf.copy()
+        for logit, place in np.argwhere(np.isinf(lambdas)):
+            columns = penalty.components[place].columns
+            coefficients[logit, columns] = edf[logit, columns] = 0.0
+        return Estimate(
+            design=self.setting.design,
+            family=self.setting.family,
+            coefficients=coefficients,
+            precision=self.precision,
+            edf=edf,
+            lambdas=lambdas,
+            sigmas=self.setting.sigmas,
+            hessian=self.optimum.expansion.hessian,
+            score_variance=self.optimum.expansion.score_variance,
+            loss=final.expansion.at(coefficients).loss,
+            constant_loss=self.constant.loss,
+            n=self.objective.data.n,
+            dispersion=self.dispersion,
+        )
+
+
+class Solver:
+    """`pilot`, a sample of the rows, gives Newton-Raphson a start where there is none."""
+
+    def __init__(self, data: Data, options: Options, pilot: Data | None = None) -> None:
+        self.data, self.options, self.pilot = data, options, pilot
+        self._constants: dict[Family, Expansion] = {}
+
+    def solve(self, setting: Setting, start: Start) -> Solution:
+        family, design, options = setting.family, setting.design, self.options
+        if family not in self._constants:
+            self._constants[family] = nuisance.constant_fit(family, self.data)
+        constant = self._constants[family]
+        penalty = Penalty(design, family, self.data.n, constant)
+        objective = Objective(family, design, self.data)
+        criterion = criterion_named(options.criterion, objective, penalty, options.seed)
+        search = Search(criterion, options.report)
+
+        offsets = np.zeros_like(penalty.log_unit)
+        if options.lambdas:
+            offsets = np.log(options.lambdas(design)) - penalty.log_unit
+        elif start.offsets is not None and start.offsets.shape == offsets.shape:
+            offsets = start.offsets.clip(penalty.lowest, OFF)
+        coefficients, tolerance = start.coefficients, np.inf
+        if coefficients is None:
+            coefficients = np.pad(constant.coefficients, ((0, 0), (0, design.n_columns - 1)))
+            if self.pilot and not family.is_quadratic:
+                precision = penalty.precision(offsets) * (self.pilot.n / self.data.n)
+                on_pilot = Objective(family, design, self.pilot)
+                coefficients = newton(
+                    on_pilot, precision, coefficients, _PILOT_TOLERANCE
+                ).coefficients
+            else:
+                tolerance = NEWTON_TOLERANCE
+
+        starts = [coefficients] * len(criterion.trainings)
+        if options.lambdas or not offsets.size:
+            tolerance = _FIXED_TOLERANCE if self.data.n < LARGE_N else NEWTON_TOLERANCE
+            position = search.visit(offsets, starts, tolerance)
+            search.path.append((offsets, position.value))
+        else:
+            tolerance = tolerance if options.criterion == "gacv" else NEWTON_TOLERANCE
+            position = search.run(search.visit(offsets, starts, tolerance))
+            if options.select:
+                position = drop_terms(search, position)
+        return Solution(setting, constant, search, position)
+
+
+def refitted(solution: Solution, offsets: FloatArray) -> Solution:
+    """The same design at other λs."""
+    starts = solution.search.predict(solution.position.refit, offsets).coefficients
+    return replace(solution, position=solution.search.visit(offsets, starts, NEWTON_TOLERANCE))

@@ -1,0 +1,70 @@
+"""Subsets of the rows: the folds of cross-validation, and the pilot sample of a large fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design.sampling import Ranges, row_keys
+from ssanova.errors import DataError
+from ssanova.likelihood.objective import CACHE_BYTES, Data, Objective
+from ssanova.table import Table, concatenate, in_parts
+
+N_FOLDS = 5
+
+
+def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[Objective]]:
+    """Each fold's training objective, and its held-out one."""
+    data = objective.data
+    if data.source.reduce(lambda table: table.counts.sum() // N_FOLDS) < 1:
+        raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
+
+    def subset(counts: Callable[[Table], FloatArray], share: float) -> Objective:
+        def recounted(table: Table) -> Table:
+            new = counts(table)
+            return replace(table, counts=new).take(new > 0)
+
+        part = replace(data, source=data.source.map(recounted), n=data.n * share)
+        return Objective(objective.family, objective.design, part, CACHE_BYTES / N_FOLDS)
+
+    def of_fold(fold: int) -> tuple[Objective, Objective]:
+        return (
+            subset(lambda table: table.counts - _held_out(table, fold, seed), 1 - 1 / N_FOLDS),
+            subset(lambda table: _held_out(table, fold, seed), 1 / N_FOLDS),
+        )
+
+    pairs = [of_fold(fold) for fold in range(N_FOLDS)]
+    return [training for training, _ in pairs], [held_out for _, held_out in pairs]
+
+
+def _held_out(table: Table, fold: int, seed: int) -> FloatArray:
+    """How many copies of each row the fold gets, dealing them in turn in order of response."""
+    ranges = {name: (v.min(), v.max()) for name, v in sorted(table.values.items())}
+    order = np.lexsort((row_keys(table, ranges, seed), table.response))
+    rounds, position = np.divmod(np.append(0, np.cumsum(table.counts[order])), N_FOLDS)
+    counts = np.empty(len(table))
+    counts[order] = np.diff(rounds + (position - fold).clip(0, 1))
+    return counts
+
+
+def pilot_sample(
+    data: Data, ranges: Ranges, size: float, class_mass: FloatArray | None
+) -> Data | None:
+    """About `size` observations, in memory. Rare classes are oversampled, and weighted down."""
+    shares = np.array([size / data.n])
+    if class_mass is not None:
+        shares = np.minimum(1, size / len(class_mass) / class_mass)
+
+    def drawn(table: Table) -> list[Table]:
+        share = shares.take(table.response.astype(np.intp)) if len(shares) > 1 else shares
+        is_drawn = row_keys(table, ranges) / 2.0**64 <= share
+        return [replace(table, weights=table.weights / share).take(np.flatnonzero(is_drawn))]
+
+    table = concatenate(data.source.reduce(drawn))
+    if not len(table):
+        return None
+    table = replace(table, weights=table.weights * (table.counts.sum() / table.mass.sum()))
+    n = float(np.sum(table.counts * table.roles.get("trials", 1.0)))
+    is_weighted = data.is_weighted or class_mass is not None
+    return replace(data, source=in_parts(table), n_rows=len(table), n=n, is_weighted=is_weighted)

@@ -1,0 +1,146 @@
+"""A criterion as λ moves, from quadratic expansions of the loss alone. No rows are touched.
+
+Every criterion is a function of a loss and a complexity. While one block of λs moves, the other
+coefficients are eliminated, so an evaluation solves a system the size of the block.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ssanova.arrays import FloatArray
+from ssanova.likelihood.curvature import System
+from ssanova.likelihood.objective import Expansion
+from ssanova.likelihood.penalty import Block
+
+
+class Traced(Protocol):
+    """A symmetric matrix J, for the complexity tr(A⁻¹J)."""
+
+    def __matmul__(self, vectors: FloatArray) -> FloatArray: ...
+
+    def trace_with(self, system: System) -> float: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    """By default the loss is the training loss, and the complexity is edf = tr(A⁻¹G)."""
+
+    training: Expansion
+    held_out: Expansion | None = None  # the loss is this one's
+    traced: Traced | None = None
+    is_marginal: bool = False  # the loss includes the penalty; the complexity is log|A|/|Λ|
+
+
+# From a block's precisions, to the loss and complexity there.
+Restricted = Callable[[FloatArray], tuple[float, float]]
+
+
+class Tracker:
+    """One model's solution, kept up to date as blocks of the precision change."""
+
+    def __init__(self, model: Model, precision: FloatArray, system: System | None = None) -> None:
+        self.model, self.precision = model, precision.copy()
+        training = model.training
+        self._system = system or System(training.hessian, precision)
+        gradient = training.score - precision * training.coefficients
+        step = self._system.solve(gradient.ravel()).reshape(precision.shape)
+        self.coefficients: FloatArray = training.coefficients + step
+        self.loss = (model.held_out or training).at(self.coefficients).loss
+        if model.is_marginal:
+            self.loss += float(np.vdot(precision, self.coefficients**2)) / 2
+            self.complexity = self._system.log_determinant - float(np.log(precision).sum())
+        elif model.traced:
+            self.complexity = model.traced.trace_with(self._system)
+        else:
+            self.complexity = float(self._system.edf(precision).sum())
+        # A⁻¹ has changed by left' right. It is never formed: a sweep needs each column only once.
+        self._left = self._right = np.empty((0, precision.size))
+        self._n_changes = 0
+
+    def restrict(self, block: Block) -> tuple[Restricted, Callable[[FloatArray], None]]:
+        """The criterion's parts as functions of the block's precisions, and a way to adopt some."""
+        places = block.logit * self.precision.shape[1] + block.columns
+        precision, coefficients = self.precision.ravel(), self.coefficients.ravel()
+        old, start = precision[places], coefficients[places]
+        covariance = self._system.inverse_columns(block.logit, block.columns).T
+        if done := self._n_changes:
+            covariance = covariance + self._right[:done, places].T @ self._left[:done]
+        own = covariance[:, places]
+        inverse = _inverse(own)
+        follow = inverse @ covariance  # how every coefficient follows the block's
+        unpenalized = np.asfortranarray(inverse - np.diag(old))
+        target = inverse @ start
+
+        model = self.model
+        penalized_follow = follow * precision
+        curvature = traced = inverse - penalized_follow @ follow.T
+        slope = -penalized_follow @ coefficients
+        if model.held_out:
+            curvature = follow @ (model.held_out.hessian @ follow.T)
+            slope = -follow @ model.held_out.at(self.coefficients).score.ravel()
+        if model.traced:
+            traced = follow @ (model.traced @ follow.T)
+        size = len(places)
+        half_curvature = curvature / 2
+        # LAPACK fills one triangle of an inverse, so the other's share is folded into this one.
+        folded = (np.triu(traced) + np.triu(traced, 1)).ravel(order="F")
+        loss, complexity = self.loss, self.complexity
+        other_complexity = complexity - float(np.vdot(own, traced))
+        if model.is_marginal:
+            other_complexity = complexity + np.linalg.slogdet(own * old)[1]
+        matrix = np.empty((size, size), order="F")
+        flat = matrix.ravel(order="F")
+        diagonal = flat[:: size + 1]
+
+        def parts(new: FloatArray) -> tuple[float, float]:
+            matrix[:] = unpenalized
+            np.add(diagonal, new, out=diagonal)
+            _, move, failed = lapack.dposv(matrix, target, overwrite_a=True)
+            if failed:
+                return np.inf, complexity
+            move -= start
+            if model.is_marginal:
+                log_ratio = np.log(diagonal**2 / new).sum()
+                return loss - target.dot(move) / 2, other_complexity + log_ratio
+            lapack.dpotri(matrix, overwrite_c=True)
+            rise = move.dot(half_curvature.dot(move) + slope)
+            return loss + rise, other_complexity + flat.dot(folded)
+
+        def adopt(new: FloatArray) -> None:
+            self.loss, self.complexity = parts(new)
+            moved = _inverse(unpenalized + np.diag(new))
+            coefficients[:] += (moved @ target - start) @ follow
+            precision[places] = new
+            self._record(follow, (moved - own) @ follow)
+
+        return parts, adopt
+
+    def _record(self, left: FloatArray, right: FloatArray) -> None:
+        done, total = self._n_changes, self._n_changes + len(left)
+        if total > len(self._left):
+            spare = np.empty((max(total, len(self._system.dense_inverse)) - done, left.shape[1]))
+            self._left = np.concatenate([self._left[:done], spare]) if done else spare
+            self._right = np.concatenate([self._right[:done], spare])
+        self._left[done:total], self._right[done:total] = left, right
+        self._n_changes = total
+
+
+def summed(restricted: Sequence[Restricted]) -> Restricted:
+    """The parts of a criterion over several models: the folds of cross-validation."""
+    if len(restricted) == 1:
+        return restricted[0]
+
+    def parts(new: FloatArray) -> tuple[float, float]:
+        losses, complexities = zip(*(part(new) for part in restricted), strict=True)
+        return sum(losses), sum(complexities)
+
+    return parts
+
+
+def _inverse(matrix: FloatArray) -> FloatArray:
+    """By Cholesky, which unlike LU is indifferent to the very unequal scales of the features."""
+    return np.asarray(lapack.dposv(matrix, np.eye(len(matrix)))[1])

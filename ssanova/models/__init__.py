@@ -1,0 +1,1 @@
+"""The public fitting functions, and the fits that they return."""

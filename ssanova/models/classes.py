@@ -1,0 +1,46 @@
+"""An order of the classes that depends on their data, never on their labels."""
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Description
+from ssanova.table import Table
+
+_DIGITS = 9  # sums that agree this far differ by the order of the rows alone
+
+
+def class_masses(description: Description) -> FloatArray:
+    """The weighted number of rows in each class. Censored rows are in none."""
+    n_classes = len(description.schema.response.levels)
+    return description.source.reduce(lambda table: _by_class(table, table.mass, n_classes))
+
+
+def canonical_order(description: Description, masses: FloatArray) -> tuple[int, ...]:
+    """The codes, largest class first. Equal classes are told apart by their variables' moments."""
+    keys = [np.round(-masses / masses.sum(), _DIGITS)]
+    if len(np.unique(keys[0])) < len(masses) and description.schema.variables:
+        # Two values come last, since which of them is coded 1 is a matter of labels too.
+        names = sorted(
+            description.schema.variables,
+            key=lambda name: (
+                description.schema.variables[name].is_categorical
+                or len(description.measure(name).offsets) <= 2,
+                name,
+            ),
+        )
+        centres, scales = description.standardisation(tuple(names))
+
+        def moments(table: Table) -> FloatArray:
+            scaled = [
+                (table.values[n] - c) / s for n, c, s in zip(names, centres, scales, strict=True)
+            ]
+            powers = (x**power * table.mass for x in scaled for power in (1, 2, 3))
+            return np.array([_by_class(table, power, len(masses)) for power in powers])
+
+        keys += list(np.round(description.source.reduce(moments) / masses, _DIGITS))
+    return tuple(np.lexsort(keys[::-1]).tolist())
+
+
+def _by_class(table: Table, addends: FloatArray, n_classes: int) -> FloatArray:
+    codes = table.response.astype(np.intp) + 1
+    return np.bincount(codes, addends, n_classes + 1)[1:].astype(np.float64)

@@ -1,0 +1,170 @@
+"""What the penalized likelihood fits share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component
+from ssanova.errors import DataError
+from ssanova.formula import Term
+from ssanova.frames import read_new
+from ssanova.inference.components import Effect
+from ssanova.inference.grids import term_grid
+from ssanova.inference.posterior import Posterior
+from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.rows import evaluate
+from ssanova.models.base import Fit
+from ssanova.models.summary import SummaryText
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LikelihoodFit(Fit):
+    """The functions shown are `_mixing @ logits + _shifts`: the logits fitted, re-expressed."""
+
+    estimate: Estimate
+
+    @property
+    @abstractmethod
+    def _logit_labels(self) -> tuple[Any, ...]:
+        """The `class` of each logit that was fitted."""
+
+    @property
+    def _function_labels(self) -> tuple[Any, ...]:
+        return self._logit_labels
+
+    @property
+    def _mixing(self) -> FloatArray:
+        return np.eye(self.estimate.family.n_logits)
+
+    @property
+    def _shifts(self) -> FloatArray:
+        return np.zeros(len(self._mixing))
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return Posterior(self.estimate)
+
+    @property
+    def smoothing(self) -> pd.DataFrame:
+        """A row for each λ: `class`, `term`, `component`, `lambda`, `edf`, `rank`.
+
+        Gaussian terms add `sigma`. Pass the frame as `lambdas` to fit again without tuning.
+        """
+        estimate = self.estimate
+        places = {id(c): place for place, c in enumerate(estimate.design.penalized)}
+        rows = [
+            (
+                label,
+                component.term,
+                component.name,
+                estimate.lambdas[logit, places[id(component)]],
+                estimate.edf[logit, component.columns].sum(),
+                component.rank,
+            )
+            for logit, label in self._logits_in_order()
+            for component in self._components_in_order()
+            if not component.parametric
+        ]
+        frame = pd.DataFrame(rows, columns=["class", "term", "component", "lambda", "edf", "rank"])
+        return frame.assign(sigma=frame["term"].map(estimate.sigmas)) if estimate.sigmas else frame
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom of the whole fit, intercepts included."""
+        return float(self.estimate.edf.sum())
+
+    @property
+    def dropped_terms(self) -> list[str]:
+        """The terms that are zero everywhere: removed by `select`, or of a constant variable."""
+        design, coefficients = self.estimate.design, self.estimate.coefficients
+        labels = [term.label for term in self.schema.formula.terms]
+        return [term for term in labels if not coefficients[:, design.term_columns(term)].any()]
+
+    def kernel_matrix(self, term: str, component: str, s: Any, t: Any = None) -> pd.DataFrame:
+        """A component's kernel K(s, t), centred under the training data, at the fit's rank.
+
+        Parameters
+        ----------
+        term, component : str
+            As in `smoothing`; a main effect also has the component "linear" or "nominal".
+        s, t : DataFrame
+            The points of the rows and of the columns; `t` is `s` by default.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> people = ssanova.datasets.wesdr()
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people)
+        >>> fit.kernel_matrix("dur", "smooth", people.head(3), people.head(2)).shape
+        (3, 2)
+        """
+        design = self.estimate.design
+        named = {(c.term, c.name): c for c in self._components_in_order()}
+        if (term, component) not in named:
+            raise DataError(f"no component {(term, component)}; the fit has {list(named)}")
+        left, right = (read_new(self.schema, new) for new in (s, s if t is None else t))
+        matrix = design.kernel_matrix(named[term, component], left.values, right.values)
+        return pd.DataFrame(left.expand(right.expand(matrix.T).T), left.index, right.index)
+
+    def _logits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        """As fitted: (logits, rows)."""
+        estimate = self.estimate
+        logits = evaluate(estimate.design, estimate.coefficients, values, len(offset))
+        return logits + estimate.family.shift(offset) if self.schema.formula.offsets else logits
+
+    def _constant(self) -> Effect:
+        return self._combination(slice(0, 1), np.ones((1, 1)), self._shifts[:, None])
+
+    def _effect(self, term: Term, values: Mapping[str, FloatArray]) -> Effect:
+        design = self.estimate.design
+        features = design.features_of(design.of_term(term.label), values)
+        return self._combination(design.term_columns(term.label), features, 0.0)
+
+    def _combination(self, columns: slice, features: FloatArray, shift: Any) -> Effect:
+        estimate = self._mixing @ self.estimate.coefficients[:, columns] @ features + shift
+        return Effect(estimate, self._posterior.standard_errors(self._mixing, columns, features))
+
+    def _grid(self, term: Term) -> dict[str, FloatArray]:
+        rank = max((c.rank for c in self.estimate.design.of_term(term.label)), default=0)
+        return term_grid(term, self.schema, self.summaries, rank)
+
+    def _logits_in_order(self) -> list[tuple[int, Any]]:
+        """Each logit's place and label, in the order of the classes."""
+        labels, levels = self._logit_labels, self.schema.response.levels
+        return sorted(
+            enumerate(labels), key=lambda p: levels.index(p[1]) if levels and len(labels) > 1 else 0
+        )
+
+    def _components_in_order(self) -> list[Component]:
+        design = self.estimate.design
+        return [c for term in self.schema.formula.terms for c in design.of_term(term.label)]
+
+    def _summary_of(self, title: str, lines: list[str]) -> SummaryText:
+        estimate = self.estimate
+        components = self._components_in_order()
+        places = {id(c): place for place, c in enumerate(estimate.design.penalized)}
+        columns = {}
+        for logit, label in self._logits_in_order():
+            columns[str(label), "λ"] = [
+                "" if c.parametric else f"{estimate.lambdas[logit, places[id(c)]]:.1e}"
+                for c in components
+            ]
+            columns[str(label), "edf"] = [
+                f"{estimate.edf[logit, c.columns].sum():.2f}" for c in components
+            ]
+        index = pd.MultiIndex.from_arrays(
+            [[c.term for c in components], [c.name for c in components]]
+        )
+        lines = [self._rows_line(), *lines, *repr(self.tuning).split("\n")]
+        lines += [f"σ of {label}: {sigma:.3g}" for label, sigma in estimate.sigmas.items()]
+        if self.dropped_terms:
+            lines.append(f"dropped terms: {', '.join(self.dropped_terms)}")
+        caption = f"Smoothing ({self.edf:.1f} effective degrees of freedom in all)"
+        tables = {caption: pd.DataFrame(columns, index)} if components else {}
+        return SummaryText(f"{title}: {self.formula}", lines, tables)

@@ -1,0 +1,148 @@
+"""From a user's options to a likelihood fit: the steps that the fitting functions share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Description, Design
+from ssanova.design.summaries import summarise
+from ssanova.errors import ConvergenceWarning, DataError, warn
+from ssanova.frames import Role, Training
+from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.likelihood.criteria import CRITERIA
+from ssanova.likelihood.custom import search_by
+from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.families import Family
+from ssanova.likelihood.fitting import fit_likelihood
+from ssanova.likelihood.objective import Data
+from ssanova.likelihood.solving import Options, Solution
+from ssanova.models.likelihood_fit import LikelihoodFit
+from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
+from ssanova.progress import progress_bar
+from ssanova.threads import single_threaded_blas
+from ssanova.tuning.record import Tuning
+
+AnyFit = TypeVar("AnyFit", bound=LikelihoodFit)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The common options, as the user gave them."""
+
+    criterion: Any
+    lambdas: Any
+    rank: Any
+    select: bool
+    progress: bool | None
+    random_state: Any
+
+
+def design_roles(cluster: Any, strata: Any) -> dict[str, Role]:
+    return {"cluster": Role(cluster, "group"), "strata": Role(strata, "group")}
+
+
+def read_kernels(kernels: Any) -> Mapping[str, KernelFunction]:
+    if kernels is not None and not (
+        isinstance(kernels, Mapping) and all(map(callable, kernels.values()))
+    ):
+        raise DataError("kernels must map each name to a function(s, t) that returns a matrix")
+    return kernels or {}
+
+
+def fit_model(
+    make: Callable[..., AnyFit],
+    training: Training,
+    description: Description,
+    family: Family,
+    labels: Sequence[Any],
+    request: Request,
+    *,
+    data: Data | None = None,
+    class_mass: FloatArray | None = None,
+) -> AnyFit:
+    """Tune and fit. `make` takes the common fields of a fit; `labels` name the family's logits."""
+    criterion = read_criterion(request.criterion, CRITERIA)
+    options = _options(request, "gacv" if callable(criterion) else criterion, description, labels)
+    data = data or Data(training.source, training.n_rows, training.n, training.is_weighted)
+    summaries = summarise(description)
+
+    def as_fit(estimate: Estimate, tuning: Tuning) -> AnyFit:
+        return make(
+            schema=training.schema,
+            summaries=summaries,
+            tuning=tuning,
+            n_rows=training.n_rows,
+            n=training.n,
+            n_dropped=training.n_dropped,
+            training_frame=training.frame,
+            estimate=estimate,
+        )
+
+    with single_threaded_blas(), progress_bar(request.progress, family.name) as report:
+        options = replace(options, report=report)
+        solution = fit_likelihood(description, data, family, options, class_mass)
+        tuning = _tuning(solution, labels)
+        if callable(criterion):
+            first = tuning
+            solution = search_by(
+                lambda estimate: checked_value(criterion(as_fit(estimate, first))),
+                solution,
+                is_fixed=options.lambdas is not None,
+            )
+            tuning = replace(
+                _tuning(solution, labels),
+                criterion="user",
+                description="the function given as the criterion, searched from GACV's choice",
+            )
+        fit = as_fit(solution.estimate(), tuning)
+    if not tuning.converged:
+        what = "the search for λ" if solution.final.converged else "Newton-Raphson"
+        warn(f"{what} did not converge; the fit is the best that was found", ConvergenceWarning)
+    return fit
+
+
+def _options(
+    request: Request, criterion: str, description: Description, labels: Sequence[Any]
+) -> Options:
+    options = Options(
+        criterion,
+        ranks=read_rank(request.rank),
+        select=request.select,
+        seed=read_seed(request.random_state),
+    )
+    if request.lambdas is None:
+        return options
+    fixed = FixedLambdas(request.lambdas)
+
+    def lambdas(design: Design) -> FloatArray:
+        return fixed.lookup(labels, [(c.term, c.name) for c in design.penalized])
+
+    # The frame of a fit with `select` gives λs to main effects that otherwise have none.
+    main_effects = [t.label for t in description.schema.formula.terms if len(t.factors) == 1]
+    was_selected = any(fixed.has(t, name) for t in main_effects for name in ("linear", "nominal"))
+    return replace(
+        options,
+        lambdas=lambdas,
+        ranks=options.ranks or fixed.ranks,
+        sigmas=fixed.sigmas,
+        select=request.select or was_selected,
+    )
+
+
+def _tuning(solution: Solution, labels: Sequence[Any]) -> Tuning:
+    search = solution.search
+    offsets, values = zip(*search.path, strict=True)
+    components = search.penalty.components
+    return Tuning(
+        criterion=search.criterion.name,
+        description=search.criterion.description,
+        value=solution.position.value,
+        converged=search.converged and solution.optimum.converged and solution.final.converged,
+        evaluations=search.evaluations,
+        names=tuple(f"λ {label}: {c.term} {c.name}" for label in labels for c in components),
+        points=np.exp(np.array(offsets) + search.penalty.log_unit).reshape(len(values), -1),
+        values=np.array(values),
+    )

@@ -1,0 +1,208 @@
+"""Penalized likelihood for two or more classes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import FloatArray
+from ssanova.design import describe
+from ssanova.frames import class_codes, read_costs, read_priors, read_training
+from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.likelihood.families import Multinomial, log_softmax
+from ssanova.models.base import Classifier, lazy_on_dask
+from ssanova.models.classes import canonical_order, class_masses
+from ssanova.models.likelihood_fit import LikelihoodFit
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
+from ssanova.models.summary import SummaryText
+from ssanova.threads import single_threaded_blas
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PolychotomousFit(LikelihoodFit, Classifier):
+    """The result of `polychotomous`."""
+
+    prior_shifts: FloatArray  # by class: log of its population share over its sample share
+    costs: FloatArray  # (true class, predicted class)
+
+    @property
+    def reference(self) -> Any:
+        """The class that logits and odds are expressed against."""
+        return self.classes[self._family.reference]
+
+    @lazy_on_dask
+    def predict_proba(self, new: Any) -> pd.DataFrame:
+        """Each class's probability, for each row of `new`."""
+        rows = self._read(new)
+        return self._by_class(rows, self._probabilities(rows.values, rows.offset))
+
+    @lazy_on_dask
+    def decision_function(self, new: Any) -> pd.DataFrame:
+        """Each class's log odds against the reference, for each row of `new`."""
+        rows = self._read(new)
+        scores = self._scores(rows.values, rows.offset)
+        return self._by_class(rows, scores - scores[self._family.reference])
+
+    @property
+    def _family(self) -> Multinomial:
+        assert isinstance(self.estimate.family, Multinomial)
+        return self.estimate.family
+
+    @property
+    def _placing(self) -> FloatArray:
+        """(classes, logits): gives each class its logit, and the baseline 0."""
+        return np.eye(len(self.classes))[:, self._family.codes[1:]]
+
+    @property
+    def _logit_labels(self) -> tuple[Any, ...]:
+        return tuple(self.classes[code] for code in self._family.codes[1:])
+
+    @property
+    def _function_labels(self) -> tuple[Any, ...]:
+        return tuple(c for code, c in enumerate(self.classes) if code != self._family.reference)
+
+    @property
+    def _mixing(self) -> FloatArray:
+        return self._against_reference(self._placing)
+
+    @property
+    def _shifts(self) -> FloatArray:
+        return self._against_reference(self.prior_shifts)
+
+    def _against_reference(self, by_class: FloatArray) -> FloatArray:
+        reference = self._family.reference
+        return np.delete(by_class, reference, axis=0) - np.asarray(by_class[reference])
+
+    def _scores(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        """(classes, rows), each row up to a constant."""
+        return self._placing @ self._logits(values, offset) + self.prior_shifts[:, None]
+
+    def _probabilities(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        return np.exp(log_softmax(self._scores(values, offset)))
+
+    def _decide(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        return np.argmin(self.costs.T @ self._probabilities(values, offset), axis=0)  # type: ignore[no-any-return]
+
+    def _summary(self) -> SummaryText:
+        baseline = self.classes[self._family.codes[0]]
+        against = f"reference: {self.reference}"
+        if baseline != self.reference:
+            against += f"; λ and edf belong to the logits as fitted, against {baseline}"
+        lines = [self._classes_line(), against]
+        if self.prior_shifts.any():
+            shares = np.exp(self.prior_shifts) * self.class_mass / self.class_mass.sum()
+            lines.append(
+                "probabilities are for population shares of "
+                + ", ".join(f"{s:.3g}" for s in shares)
+            )
+        return self._summary_of("Polychotomous model", lines)
+
+
+def polychotomous(
+    formula: str,
+    data: Any,
+    *,
+    reference: Any = None,
+    priors: Mapping[Any, float] | None = None,
+    costs: Mapping[Any, float] | pd.DataFrame | None = None,
+    criterion: str | Callable[[PolychotomousFit], float] = "gacv",
+    lambdas: float | pd.DataFrame | None = None,
+    counts: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    select: bool = False,
+    kernels: Mapping[str, KernelFunction] | None = None,
+    rank: int | str | None = None,
+    missing: str = "drop",
+    progress: bool | None = None,
+    random_state: Any = None,
+) -> PolychotomousFit:
+    """Estimate the probabilities of two or more classes by penalized likelihood.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"outcome ~ age + hba1c * sbp"``.
+    data : DataFrame
+        Of pandas, polars, Arrow or Dask. It is never changed.
+    reference : label, optional
+        The class that results are expressed against: by default 0 or False if that is a class,
+        else the largest. It moves no probability, unless the formula has an offset.
+    priors : mapping, optional
+        Each class's share of the population, where the sample's shares are not representative.
+    costs : DataFrame or mapping, optional
+        For `predict`: rows are true classes and columns predicted ones; or a true class maps to
+        the cost of any error on it. Other errors cost 1.
+    criterion : str or function
+        What chooses the λs: "gacv", "gacv-classic", "rangacv", "reml", "cv", or a function of a
+        fit, to be minimised.
+    lambdas : float or DataFrame, optional
+        Fixes the λs: one number for all, or a fit's `smoothing` frame.
+    counts : column or array, optional
+        How many identical rows each row stands for.
+    weights : column or array, optional
+        Relative (survey) weights, whose scale has no effect.
+    cluster, strata : column or array, optional
+        A survey's design, for intervals and tests.
+    select : bool
+        Whether whole terms may shrink to nothing.
+    kernels : mapping, optional
+        Your own kernels, by the names that the formula calls them.
+    rank : int or "full", optional
+        Fixes how many features each smooth component has. By default ranks grow as needed.
+    missing : "drop" or "raise"
+        What to do with incomplete rows.
+    progress : bool, optional
+        By default a bar shows after a second, on a terminal or in a notebook.
+    random_state : int, optional
+        For "cv" and "rangacv". The default is a fixed seed.
+
+    Returns
+    -------
+    PolychotomousFit
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.simulated_cohort()
+    >>> fit = ssanova.polychotomous("outcome ~ age + hba1c + sbp + hba1c:sbp", people)
+    >>> list(fit.predict_proba(people.head()).columns)
+    ['alive', 'diabetes', 'heart', 'other']
+    """
+    kernels = read_kernels(kernels)
+    with single_threaded_blas():
+        training = read_training(
+            formula,
+            data,
+            response="classes",
+            counts=counts,
+            weights=weights,
+            roles=design_roles(cluster, strata),
+            missing=missing,
+            user_kernels=kernels,
+        )
+        description, classes = describe(training, kernels), training.schema.response.levels
+        masses = class_masses(description)
+        codes = canonical_order(description, masses)
+        if reference is None:
+            reference = classes[classes.index(0) if 0 in classes else codes[0]]
+        shares = read_priors(priors, classes)
+        make = partial(
+            PolychotomousFit,
+            class_mass=masses,
+            prior_shifts=0 * masses if shares is None else np.log(shares * masses.sum() / masses),
+            costs=read_costs(costs, classes),
+        )
+        return fit_model(
+            make,
+            training,
+            description,
+            Multinomial(codes, class_codes("reference", [reference], classes)[0]),
+            [classes[code] for code in codes[1:]],
+            Request(criterion, lambdas, rank, select, progress, random_state),
+            class_mass=masses,
+        )
