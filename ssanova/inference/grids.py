@@ -1,16 +1,19 @@
 """Points at which to show a term, and the columns that name them in a frame."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ssanova.arrays import FloatArray
 from ssanova.design.description import period_of
 from ssanova.design.summaries import Summaries
+from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.frames import Schema
+from ssanova.frames.labels import suggestion
 
 # Points along each number of a term, by how many numbers it has.
 _POINTS = {1: 100, 2: 40, 3: 12}
@@ -48,6 +51,33 @@ def term_grid(
         )
         for name in axes
     }
+
+
+def profile_frame(
+    schema: Schema, summaries: Summaries, along: Sequence[str], at: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Every combination of the values in `at` and of points across the columns `along`.
+
+    The other columns are at their medians or commonest levels.
+    """
+    columns = schema.formula.columns
+    for name in (*along, *at):
+        if name not in columns:
+            raise DataError(f"{name!r} is not a column of the model; {suggestion(name, columns)}")
+    n_numbers = sum(not schema.variables[name].is_categorical for name in along if name not in at)
+    axes = {}
+    for name in dict.fromkeys((*along, *at, *columns)):
+        variable, summary = schema.variables[name], summaries.variables[name]
+        if name in at:
+            axes[name] = at[name] if pd.api.types.is_list_like(at[name]) else [at[name]]
+        elif name in along:
+            n_points = len(variable.levels) or _POINTS.get(n_numbers, 12)
+            axes[name] = variable.decode(np.linspace(summary.lower, summary.upper, n_points))
+        else:
+            axes[name] = variable.decode([summary.typical])
+    if not axes:
+        return pd.DataFrame(index=[0])
+    return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)
 
 
 def variable_columns(

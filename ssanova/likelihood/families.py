@@ -90,7 +90,7 @@ class Multinomial(Family):
 
     def link(self, mean: FloatArray) -> FloatArray:
         # A fold of cross-validation may lack a class.
-        return np.log(mean.clip(1e-9) / max(1 - float(mean.sum()), 1e-9))
+        return np.asarray(np.log(mean.clip(1e-9) / max(1 - mean.sum(), 1e-9)))
 
     def mean(self, f: FloatArray) -> FloatArray:
         return np.exp(log_probabilities(f)[1:])

@@ -79,4 +79,4 @@ def _solve_in_each_logit(system: System, projections: FloatArray) -> FloatArray:
 def _mixing(products: FloatArray, leverage: FloatArray, n: float) -> FloatArray:
     """sym(M Q⁻¹), from nM and Σ H_ii W_i."""
     mixing = products @ np.linalg.pinv(n * np.eye(len(products)) - leverage)
-    return np.asarray(mixing + mixing.T) / 2
+    return np.asarray((mixing + mixing.T) / 2)

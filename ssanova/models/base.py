@@ -21,7 +21,7 @@ from ssanova.inference.components import (
     component_frame,
     normal_multiplier,
 )
-from ssanova.inference.grids import term_grid
+from ssanova.inference.grids import profile_frame, term_grid
 from ssanova.models.summary import SummaryText
 from ssanova.tuning.record import Tuning
 
@@ -74,6 +74,26 @@ class Fit(ABC):
     @property
     def formula(self) -> str:
         return self.schema.formula.text
+
+    def profiles(self, *along: str, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Rows to predict for: some columns across their ranges, the rest at typical values.
+
+        Parameters
+        ----------
+        *along : str
+            Columns to vary over their training range, or over their levels.
+        at : mapping, optional
+            A value, or several, for any column. The others are at their medians or commonest
+            levels.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly + bmi", ssanova.datasets.wesdr())
+        >>> fit.profiles("dur", at={"gly": [10, 14]}).shape
+        (200, 3)
+        """
+        return profile_frame(self.schema, self.summaries, along, at or {})
 
     def components(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
         """Each term's part of each function, with pointwise intervals.

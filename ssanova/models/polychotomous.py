@@ -74,7 +74,7 @@ class PolychotomousFit(LikelihoodFit, Classifier):
 
     def _against_reference(self, by_class: FloatArray) -> FloatArray:
         reference = self._family.reference
-        return np.delete(by_class, reference, axis=0) - np.asarray(by_class[reference])
+        return np.asarray(np.delete(by_class - by_class[reference], reference, axis=0))
 
     def _scores(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
         """(classes, rows), each row up to a constant."""
