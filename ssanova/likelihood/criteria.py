@@ -29,7 +29,7 @@ class Refit:
 class Criterion:
     name: str
     description: str
-    pulls_together = False  # whether the λs of an interaction are drawn toward each other
+    has_prior = False  # whether the search adds the prior on the λs
 
     def __init__(
         self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
@@ -68,7 +68,7 @@ class Gacv(Criterion):
         "GACV that averages the weighted leverages h·w, where the published GACV "
         '("gacv-classic") averages h; α = 1.4'
     )
-    pulls_together = True
+    has_prior = True
 
     def total(self, loss: float, complexity: float) -> float:
         share = complexity / (self.n * self.family.n_logits)

@@ -1,6 +1,7 @@
-"""The pull that draws the λs of an interaction toward each other.
+"""The weak prior that steadies the default search: many λs are too ill determined to tune alone.
 
-An interaction's components are each too weakly determined to be tuned well alone.
+It is a quadratic in the offsets, in units of log-likelihood. Together its three parts lower the
+distance to the truth on simulated cohorts by about a tenth.
 """
 
 from collections.abc import Callable
@@ -10,30 +11,39 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.penalty import OFF, Block, Penalty
 
-# In log-likelihood, per squared distance of an offset from its term's mean. On simulated cohorts
-# it lowers the distance to the truth by about 5%.
-PULL = 0.1
+WITHIN_INTERACTION = 0.1  # per squared distance from the mean of the term's offsets in that logit
+ACROSS_LOGITS = 0.05  # per squared distance from the mean of a main effect's offsets in all logits
+# Per unit of an interaction's mean offset. Products of long-tailed variables have rows of extreme
+# leverage, whose cost GACV, averaging the leverages, does not see.
+LEAN = 0.15
 
 
-class Pull:
+class Prior:
     def __init__(self, penalty: Penalty, is_active: bool) -> None:
         size = len(penalty.components)
-        self._form = np.zeros((size, size))
+        self._within, self._across = np.zeros((size, size)), np.zeros(size)
+        self._lean = np.zeros(size)
         for term in penalty.terms().values() if is_active else ():
+            count = term.stop - term.start
             if len(penalty.components[term.start].marginals) > 1:
-                count = term.stop - term.start
-                self._form[term, term] = PULL * (np.eye(count) - 1 / count)
+                self._within[term, term] = WITHIN_INTERACTION * (np.eye(count) - 1 / count)
+                self._lean[term] = LEAN / count
+            else:
+                self._across[term] = ACROSS_LOGITS
 
     def __call__(self, offsets: FloatArray) -> float:
         offsets = offsets.clip(max=OFF)
-        return float(np.vdot(offsets @ self._form, offsets))
+        return float(np.vdot(self._form(offsets), offsets) + np.sum((OFF - offsets) @ self._lean))
 
     def restrict(self, offsets: FloatArray, block: Block) -> Callable[[FloatArray], float]:
         """As a function of the block's offsets, up to a constant."""
-        own = self._form[block.members, block.members]
-        if not own.any():
-            return lambda _: 0.0
-        others = offsets[block.logit].clip(max=OFF)
-        others[block.members] = 0
-        slope = 2 * self._form[block.members] @ others
+        members = block.members
+        across = self._across[members] * (1 - 1 / len(offsets))
+        own = self._within[members, members] + np.diag(across)
+        others = offsets.clip(max=OFF)
+        others[block.logit, members] = 0
+        slope = 2 * self._form(others)[block.logit, members] - self._lean[members]
         return lambda point: point.dot(own.dot(point) + slope)
+
+    def _form(self, offsets: FloatArray) -> FloatArray:
+        return np.asarray(offsets @ self._within + (offsets - offsets.mean(axis=0)) * self._across)

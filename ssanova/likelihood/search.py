@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.criteria import Criterion, Refit
 from ssanova.likelihood.penalty import OFF, Block
-from ssanova.likelihood.prior import Pull
+from ssanova.likelihood.prior import Prior
 from ssanova.likelihood.surrogate import Tracker, summed
 from ssanova.progress import Report
 from ssanova.tuning.simplex import Minimum, Point, nelder_mead
@@ -49,7 +49,7 @@ class Position:
 class Search:
     def __init__(self, criterion: Criterion, report: Report) -> None:
         self.criterion, self.penalty, self.report = criterion, criterion.penalty, report
-        self.pull = Pull(self.penalty, criterion.pulls_together)
+        self.prior = Prior(self.penalty, criterion.has_prior)
         self.path: list[tuple[FloatArray, float]] = []
         self.evaluations = 0
         self.converged = True
@@ -134,15 +134,15 @@ class Search:
     ) -> Minimum:
         """Minimise over one block, and update `offsets` and `trackers` in place."""
         restricted, adopters = zip(*(tracker.restrict(block) for tracker in trackers), strict=True)
-        parts, pull, score = (
+        parts, prior, score = (
             summed(restricted),
-            self.pull.restrict(offsets, block),
+            self.prior.restrict(offsets, block),
             self.criterion.score,
         )
 
         def criterion(point: Point) -> float:
             own = np.array(point)
-            return score(*parts(np.exp(own).dot(block.precisions))) + pull(own)
+            return score(*parts(np.exp(own).dot(block.precisions))) + prior(own)
 
         found = minimise(criterion)
         if found.point != offsets[block.logit, block.members].tolist():
@@ -166,7 +166,7 @@ class Search:
 
     def _position(self, refit: Refit, offsets: FloatArray, trackers: list[Tracker]) -> Position:
         parts = sum(t.loss for t in trackers), sum(t.complexity for t in trackers)
-        score = self.criterion.score(*parts) + self.pull(offsets)
+        score = self.criterion.score(*parts) + self.prior(offsets)
         coefficients = [tracker.coefficients for tracker in trackers]
         return Position(offsets, refit, score, self.criterion.stated(*parts), coefficients)
 
