@@ -1,16 +1,17 @@
 """From a formula's text to its response, terms and offsets."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ssanova.errors import FormulaError
 from ssanova.formula.advice import backtick_advice
-from ssanova.formula.algebra import expand
-from ssanova.formula.expressions import Expression
+from ssanova.formula.algebra import Expansion, expand
+from ssanova.formula.expressions import Column, Expression
 from ssanova.formula.factors import KERNELS, FactorReader
 from ssanova.formula.rules import check_model
 from ssanova.formula.syntax import Chain, Invocation, Node, is_token, read_sides, summands
-from ssanova.formula.terms import Formula
-from ssanova.formula.tokens import Mistake
+from ssanova.formula.terms import Factor, Formula, Term
+from ssanova.formula.tokens import Mistake, Place
 from ssanova.formula.variables import VariableReader
 
 
@@ -20,6 +21,7 @@ def parse_formula(
     *,
     reserved: Collection[str] = (),
     user_kernels: Collection[str] = (),
+    implied: str | None = None,
 ) -> Formula:
     """Parse a formula against the columns of a table. Nothing in the text is run as code.
 
@@ -33,6 +35,8 @@ def parse_formula(
         Columns that ``.`` leaves out, besides those of the response and the offsets.
     user_kernels
         Further kernel names, written ``name(x, ...)``.
+    implied
+        A column that gets a main effect, unless the text gives one to a function of it.
 
     Returns
     -------
@@ -52,14 +56,18 @@ def parse_formula(
     if not isinstance(text, str):
         raise FormulaError(f"the formula must be text such as 'y ~ x', not {type(text).__name__}")
     try:
-        return _parse(text, columns, reserved, user_kernels)
+        return _parse(text, columns, reserved, user_kernels, implied)
     except Mistake as mistake:
         advice = backtick_advice(mistake, columns)
         raise FormulaError(f"{mistake}{advice}\n{mistake.place.underlined()}") from None
 
 
 def _parse(
-    text: str, columns: Sequence[str], reserved: Collection[str], user_kernels: Collection[str]
+    text: str,
+    columns: Sequence[str],
+    reserved: Collection[str],
+    user_kernels: Collection[str],
+    implied: str | None,
 ) -> Formula:
     left, right = read_sides(text)
     variables = VariableReader(columns, [*KERNELS, "offset", *user_kernels])
@@ -74,9 +82,19 @@ def _parse(
     used = {*reserved, *(name for variable in (response, *offsets) for name in variable.columns)}
     others = (name for name in variables.columns if name not in used)
     expansion = expand(parts, FactorReader(variables, others, user_kernels))
+    if implied is not None:
+        expansion = _with_main_effect(expansion, implied, left.place)
     formula = Formula(text, response, tuple(expansion.terms), tuple(offsets))
     check_model(formula, expansion, left.place)
     return formula
+
+
+def _with_main_effect(expansion: Expansion, column: str, place: Place) -> Expansion:
+    main_effects = {term: at for term, at in expansion.terms.items() if len(term.factors) == 1}
+    if any(term.factors[0].variables[0].columns == (column,) for term in main_effects):
+        return expansion
+    added = Term((Factor(column, "auto", (Column(column),)),))
+    return replace(expansion, terms=main_effects | {added: place} | expansion.terms)
 
 
 def _response(node: Node, variables: VariableReader) -> Expression:

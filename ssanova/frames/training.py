@@ -42,6 +42,7 @@ def read_training(
     user_kernels: Collection[str] = (),
     censored: Censored = NO_CENSORING,
     checks: Sequence[RowCheck] = (),
+    implied: str | None = None,
 ) -> Training:
     """Parse the formula, check the data and turn them into arrays.
 
@@ -64,6 +65,8 @@ def read_training(
     checks
         The model's own conditions on rows. On a Dask frame they are applied as the rows are
         read, so a failure is raised by the first pass over the source.
+    implied
+        A column that is a main effect whether or not the formula names it.
 
     Examples
     --------
@@ -83,6 +86,7 @@ def read_training(
         list(dict.fromkeys(header.names)),
         reserved=[role.source for role in options.values() if role.source not in arrays],
         user_kernels=user_kernels,
+        implied=implied,
     )
     uses = uses_of(parsed).with_response(parsed.response, response == "classes", censored)
     uses = uses.with_options(options)

@@ -34,6 +34,7 @@ class Data:
     n: float  # observations: counts, and trials, summed
     is_weighted: bool
     bind: Bind = bind_rows
+    extra_width: int = 0  # the numbers that `bind` keeps for each row, beside its features
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Objective:
     ) -> None:
         self.family, self.design, self.data = family, design, data
         random, bind = eliminated(design), data.bind
-        size = 8 * data.n_rows * (random.start if random else design.n_columns)
+        size = 8 * data.n_rows * ((random.start if random else design.n_columns) + data.extra_width)
         self._cached: Source[list[Rows]] | None = None
         if data.source.in_memory and size <= cache_bytes:
             self._cached = data.source.map(lambda table: list(bind(design, table)))
