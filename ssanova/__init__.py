@@ -2,12 +2,15 @@
 
 from ssanova import datasets
 from ssanova.errors import ConvergenceWarning, DataError, DataWarning, FormulaError
+from ssanova.models.competing_fit import CompetingRisksFit
+from ssanova.models.competing_risks import competing_risks
 from ssanova.models.msvm import msvm
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous import PolychotomousFit, polychotomous
 from ssanova.models.regression import RegressionFit, regression
 
 __all__ = [
+    "CompetingRisksFit",
     "ConvergenceWarning",
     "DataError",
     "DataWarning",
@@ -15,6 +18,7 @@ __all__ = [
     "MSVMFit",
     "PolychotomousFit",
     "RegressionFit",
+    "competing_risks",
     "datasets",
     "msvm",
     "polychotomous",

@@ -1,0 +1,1 @@
+"""Censored follow-up as arrays: people × intervals, cumulative incidence, and validation."""

@@ -1,0 +1,111 @@
+"""The design on people × intervals, where each column is a person feature times a time feature."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component, Design
+from ssanova.design.design import Values
+from ssanova.likelihood.curvature import Curvature
+from ssanova.likelihood.rows import DesignRows
+from ssanova.survival.intervals import Intervals
+from ssanova.table import Table
+
+# A block's arrays over people × intervals should stay in cache.
+_BLOCK_CELLS = 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The intervals, and the formula's functions of time at their midpoints."""
+
+    intervals: Intervals
+    values: Values
+
+    @property
+    def block_people(self) -> int:
+        return _BLOCK_CELLS // len(self.intervals)
+
+
+class SplitDesign:
+    """A design's columns as steady ones, which ignore time, and moving ones."""
+
+    def __init__(self, design: Design, clock: Clock) -> None:
+        self.design, self.clock = design, clock
+        is_time = [marginal.names[0] in clock.values for marginal in design.marginals]
+        is_moving = np.zeros(design.n_columns, dtype=bool)
+        steady: list[Component] = []
+        of_time, owners = [np.empty((0, len(clock.intervals)))], [np.empty(0, dtype=np.intp)]
+        # The moving columns share few person features: the constant, then those of these.
+        self.person_parts: list[Component] = []
+        for component in design.components:
+            timed = np.array([is_time[place] for place in component.marginals])
+            if not timed.any():
+                steady.append(replace(component, start=steady[-1].columns.stop if steady else 1))
+                continue
+            is_moving[component.columns] = True
+            of_time.append(design.features_of([_part(component, timed)], clock.values))
+            if timed.all():
+                owners.append(np.zeros(len(component.eigenvalues), dtype=np.intp))
+                continue
+            part = _part(component, ~timed)
+            indices, owner = np.unique(part.indices, axis=1, return_inverse=True)
+            owners.append(owner.ravel() + 1 + sum(len(p.eigenvalues) for p in self.person_parts))
+            self.person_parts.append(
+                replace(part, indices=indices, eigenvalues=np.ones(len(indices.T)))
+            )
+        self.steady_design = replace(design, components=tuple(steady))
+        self.steady, self.moving = np.flatnonzero(~is_moving), np.flatnonzero(is_moving)
+        self.time_features = np.vstack(of_time)  # (moving columns, intervals)
+        self.owners = np.concatenate(owners)  # each moving column's person feature
+
+
+def _part(component: Component, kept: np.ndarray) -> Component:
+    marginals = tuple(np.array(component.marginals)[kept].tolist())
+    return replace(component, marginals=marginals, indices=component.indices[kept])
+
+
+class Grid:
+    """Some people in every interval. Arrays over it end in the axes (intervals, people)."""
+
+    def __init__(self, split: SplitDesign, people: Table) -> None:
+        self.split = split
+        self.shape = len(split.clock.intervals), len(people)
+        self._steady = DesignRows(split.steady_design, people)
+        self._person = np.ones((1, len(people)))
+        if split.person_parts:
+            features = split.design.features_of(split.person_parts, people.values)
+            self._person = np.vstack([self._person, features])
+        self._is_owner = np.equal.outer(split.owners, range(len(self._person))) * 1.0
+
+    def predict(self, coefficients: FloatArray) -> FloatArray:
+        split = self.split
+        moving = coefficients[:, None, split.moving] * split.time_features.T @ self._is_owner
+        result: FloatArray = moving @ self._person
+        result += self._steady.predict(coefficients[:, split.steady])[:, None]
+        return result
+
+    def project(self, arrays: FloatArray) -> FloatArray:
+        split = self.split
+        result = np.empty((len(arrays), split.design.n_columns))
+        result[:, split.steady] = self._steady.project(arrays.sum(axis=1))
+        by_interval = (arrays @ self._person.T)[:, :, split.owners]
+        result[:, split.moving] = (by_interval * split.time_features.T).sum(axis=1)
+        return result
+
+    def moving_sums(self, arrays: FloatArray) -> FloatArray:
+        """Σ over intervals of each moving column times the arrays: (..., columns, people)."""
+        return np.asarray(self.split.time_features @ arrays * self._person[self.split.owners])
+
+    def gram(self, weights: FloatArray) -> Curvature:
+        split, person = self.split, self._person
+        steady = self._steady.gram(weights.sum(axis=0))
+        n_dense = len(steady.dense)
+        mixed = self._steady.project(self.moving_sums(weights))
+        by_interval = (weights[:, None] * person @ person.T)[:, split.owners][:, :, split.owners]
+        moving = np.einsum("mab,am,bm->ab", by_interval, *[split.time_features] * 2)
+        dense = np.block([[steady.dense, mixed[:, :n_dense].T], [mixed[:, :n_dense], moving]])
+        cross = np.hstack([steady.cross[:, 0], mixed[:, n_dense:].T])
+        order = np.argsort(np.append(split.steady[:n_dense], split.moving))
+        return Curvature(dense[order][:, order], cross[:, None, order], steady.groups)
