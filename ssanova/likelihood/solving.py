@@ -88,6 +88,12 @@ class Solution:
     def final(self) -> Optimum:
         if self.objective.data.n >= LARGE_N:
             return self.optimum
+        family, coefficients = self.setting.family, self.optimum.coefficients
+        loss = self.optimum.expansion.at(coefficients).loss
+        if family.is_quadratic and loss <= self.search.penalty.least_loss:
+            # The fit interpolates. Only true residuals clear rounding from what the ridge decides.
+            afresh = Objective(family, self.setting.design, self.objective.data)
+            return newton(afresh, self.precision, coefficients, _FINAL_TOLERANCE)
         return newton(self.objective, self.precision, self.optimum, _FINAL_TOLERANCE)
 
     def estimate(self) -> Estimate:
