@@ -12,11 +12,12 @@ from ssanova.likelihood.families import Derivatives, Family, NegativeBinomial
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.objective import Data, Expansion, Objective, Sums
 from ssanova.likelihood.rows import Rows
-from ssanova.tuning.simplex import Point, nelder_mead
 
 # At the upper end the negative binomial is the Poisson for any count that users have.
 _LOG_SHAPES = (math.log(1e-3), math.log(1e7))
 SHAPE_TOLERANCE = 0.01
+_SHAPE_GAP, _LONGEST_SHAPE_STEP = 0.05, 2.0  # in the shape's logarithm
+_LEAST_SHAPE_GAIN = 1e-4  # in log-likelihood
 
 
 def constant_fit(family: Family, data: Data) -> Expansion:
@@ -58,24 +59,30 @@ def best_shape(objective: Objective, coefficients: FloatArray, edf: float) -> Ne
     family = objective.family
     assert isinstance(family, NegativeBinomial)
 
-    def adjusted_loss(point: Point) -> float:
-        trial = replace(family, shape=math.exp(point[0]))
+    def adjusted_losses(log_shapes: FloatArray) -> FloatArray:
+        trials = [replace(family, shape=shape) for shape in np.exp(log_shapes).tolist()]
 
-        def sums(rows: Rows, derivatives: Derivatives) -> FloatArray:
+        def sums(rows: Rows, _: Derivatives) -> FloatArray:
             table = rows.table
-            loss = derivatives.loss + trial.normaliser(table.response)
-            return np.array([loss, derivatives.weight(0, 0)]) @ table.mass
+            f = rows.predict(coefficients) + family.shift(table.offset)
+            both = [(t.derivatives(f, table), t.normaliser(table.response)) for t in trials]
+            return np.array([[d.loss + rest, d.weight(0, 0)] for d, rest in both]) @ table.mass
 
-        loss, information = objective.with_family(trial).total(coefficients, sums)
-        return float(loss + edf / 2 * np.log(information))
+        loss, information = objective.total(coefficients, sums).T
+        return np.asarray(loss + edf / 2 * np.log(information))
 
-    found = nelder_mead(
-        adjusted_loss,
-        [math.log(family.shape)],
-        _LOG_SHAPES[:1],
-        _LOG_SHAPES[1:],
-        step=0.5,
-        point_tolerance=SHAPE_TOLERANCE,
-        value_tolerance=1e-4,
-    )
-    return replace(family, shape=math.exp(found.point[0]))
+    # Newton's method on differences: three shapes share a pass, which is dearer than they are.
+    here, longest, previous = math.log(family.shape), _LONGEST_SHAPE_STEP, 0.0
+    while True:
+        below, at, above = adjusted_losses(here + _SHAPE_GAP * np.arange(-1, 2)).tolist()
+        slope, bend = (above - below) / (2 * _SHAPE_GAP), (above - 2 * at + below) / _SHAPE_GAP**2
+        if slope * previous > 0:  # the last step passed the minimum
+            longest = abs(previous) / 2
+        step = -slope / max(bend, abs(slope) / longest, 1e-300)
+        if -slope * step < _LEAST_SHAPE_GAIN:
+            break
+        previous = min(max(here + step, _LOG_SHAPES[0]), _LOG_SHAPES[1]) - here
+        here += previous
+        if not abs(previous) >= SHAPE_TOLERANCE:
+            break
+    return replace(family, shape=math.exp(here))

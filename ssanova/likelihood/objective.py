@@ -1,7 +1,6 @@
 """The summed loss of a design on some rows: one pass gives its quadratic expansion."""
 
 from collections.abc import Callable, Iterable
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
@@ -77,12 +76,6 @@ class Objective:
         if data.source.in_memory and size <= cache_bytes:
             self._cached = data.source.map(lambda table: list(bind(design, table)))
         self._exact: Expansion | None = None
-
-    def with_family(self, family: Family) -> "Objective":
-        """Sharing this one's features."""
-        other = copy(self)
-        other.family, other._exact = family, None
-        return other
 
     def total(
         self, coefficients: FloatArray, function: Callable[[Rows, Derivatives], Total]
