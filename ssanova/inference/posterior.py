@@ -1,21 +1,110 @@
-"""The covariance of a likelihood fit's coefficients."""
+"""The covariance of a likelihood fit's coefficients, and the standard errors that follow.
+
+With many groups it is never formed. The dense coefficients have the covariance `covariance`; each
+group's are −`follow` times those, plus an independent error of covariance `own`.
+"""
+
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.design import Values
+from ssanova.inference.components import normal_multiplier
+from ssanova.inference.linearised import Linearised
+from ssanova.inference.widening import widened_precision
 from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.rows import eliminated
+
+_BLOCK_CELLS = 2**21
+_LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 
 
 class Posterior:
     def __init__(self, estimate: Estimate) -> None:
-        k, n_columns = estimate.coefficients.shape
-        inverse = System(estimate.hessian, estimate.precision).solve(np.eye(k * n_columns))
-        self.covariance = estimate.dispersion * inverse.reshape(k, n_columns, k, n_columns)
+        self.estimate, design, hessian = estimate, estimate.design, estimate.hessian
+        self.random = eliminated(design)
+        self.dense_design = (
+            replace(design, components=design.components[:-1]) if self.random else design
+        )
+        self.k, self.q = len(estimate.coefficients), self.dense_design.n_columns
+        self.precision = widened_precision(estimate)
+        self.system = System(hessian, self.precision)
+        gradient = estimate.score - self.precision * estimate.coefficients
+        # From the fit to where it would be under the widened prior.
+        self.step = self.system.solve(gradient.ravel()).reshape(gradient.shape)
 
-    def standard_errors(
-        self, mixing: FloatArray, columns: slice, features: FloatArray
-    ) -> FloatArray:
-        """Of `mixing @ coefficients[:, columns] @ features`."""
-        own = np.einsum("fa,aibj,fb->fij", mixing, self.covariance[:, columns, :, columns], mixing)
-        return np.sqrt(np.einsum("fir,ir->fr", own @ features, features).clip(0))  # type: ignore[no-any-return]
+        on_dense, on_groups = hessian.split(self.precision)
+        own = np.linalg.inv(hessian.groups + on_groups * np.eye(self.k))
+        self.follow, self.own = own @ hessian.cross, estimate.dispersion * own
+        inverse = self.system.dense_inverse
+        self.df = np.inf
+        if estimate.family.has_dispersion:
+            self.df = max(estimate.n - float(estimate.edf.sum()), 1.0)
+        if estimate.sandwich is None:
+            self.covariance = estimate.dispersion * inverse
+        else:
+            pulled = (self.follow * np.sqrt(on_groups)).reshape(-1, len(inverse))
+            prior = np.diag(on_dense[:, 0]) + pulled.T @ pulled
+            self.covariance = (
+                inverse @ (estimate.sandwich.meat + estimate.dispersion * prior) @ inverse
+            )
+            self.df = min(self.df, estimate.sandwich.df)
+        self.block_rows = int(
+            np.clip(_BLOCK_CELLS // (self.k**2 * self.q), _LEAST_BLOCK, _MOST_BLOCK)
+        )
+
+    def multiplier(self, level: float) -> float:
+        """Standard errors to each side of an interval: Student's where variance is estimated."""
+        return float(stdtrit(self.df, ndtr(normal_multiplier(level))))
+
+    def standard_errors(self, quantities: Linearised) -> FloatArray:
+        """(quantities, rows). Give it no more than `block_rows` rows."""
+        k, q, n_rows = self.k, self.q, quantities.value.shape[1]
+        parts = quantities.parts
+        features = [self.dense_design.features(part.values, n_rows).T for part in parts]
+        codes = [self.group_codes(part.values) for part in parts] if self.random else []
+        follows = [self.follow[own] * (own >= 0)[:, None, None] for own in codes]
+        slopes = [np.ascontiguousarray(part.slopes.transpose(2, 0, 1)) for part in parts]
+        variance = np.zeros(quantities.value.shape[::-1])
+        for s in range(len(parts)):
+            # Each logit's covariance with the dense coefficients: (logits, rows, kq).
+            spread = features[s] @ self.covariance.reshape(k, q, k * q)
+            if self.random:
+                spread -= follows[s].transpose(1, 0, 2) @ self.covariance
+            for t in range(s + 1):
+                between = np.einsum("arbi,ri->rab", spread.reshape(k, n_rows, k, q), features[t])
+                if self.random:
+                    between -= spread.transpose(1, 0, 2) @ follows[t].transpose(0, 2, 1)
+                    is_shared = (codes[s] == codes[t]) & (codes[s] >= 0)
+                    between += self.own[codes[s]] * is_shared[:, None, None]
+                variance += (1 + (s != t)) * np.einsum(
+                    "rfb,rfb->rf", slopes[s] @ between, slopes[t]
+                )
+        return np.sqrt(variance.T.clip(0))
+
+    def variances(self, jacobian: FloatArray) -> FloatArray:
+        """Of a few quantities whose Jacobian is given whole: (quantities, logits, columns)."""
+        dense, grouped = self.estimate.hessian.split(jacobian.reshape(len(jacobian), -1).T)
+        dense = dense - np.einsum("gai,gaf->if", self.follow, grouped)
+        of_groups = np.einsum("gaf,gaf->f", grouped, self.own @ grouped)
+        return np.asarray(np.einsum("if,if->f", dense, self.covariance @ dense) + of_groups).clip(0)
+
+    def of_columns(self, mixing: FloatArray, columns: slice) -> FloatArray:
+        """The covariance of each row of `mixing @ coefficients[:, columns]`, for dense columns."""
+        block = self.covariance.reshape(self.k, self.q, self.k, self.q)[:, columns, :, columns]
+        return np.einsum("faij,fa->fij", np.tensordot(mixing, block, (1, 2)), mixing)  # type: ignore[no-any-return]
+
+    def of_groups(self, mixing: FloatArray) -> FloatArray:
+        """The variance of each group's intercept in each function: (functions, groups)."""
+        follow = (mixing @ self.follow).transpose(1, 0, 2)
+        own = np.einsum("fa,gab,fb->fg", mixing, self.own, mixing)
+        return np.asarray(own + np.einsum("fgi,fgi->fg", follow @ self.covariance, follow))
+
+    def group_codes(self, values: Values) -> IntArray:
+        """Of the eliminated term; −1 for a new group."""
+        assert self.random
+        marginal = self.estimate.design.marginals[self.random.marginals[0]]
+        return values[marginal.names[0]].astype(np.intp)

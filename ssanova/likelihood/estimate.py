@@ -10,12 +10,23 @@ from ssanova.likelihood.families import Family
 
 
 @dataclass(frozen=True, eq=False)
+class Sandwich:
+    """What a survey's design says of the score of the dense coefficients."""
+
+    meat: FloatArray  # its variance
+    df: float
+    n_clusters: float
+    n_strata: int
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
-    """Losses are summed. The posterior covariance is dispersion·(hessian + precision)⁻¹."""
+    """The summed loss about the fit, which is all that inference needs of the rows."""
 
     design: Design
     family: Family
-    coefficients: FloatArray  # (logits, columns), as are `precision` and `edf`
+    coefficients: FloatArray  # (logits, columns), as are `score`, `precision` and `edf`
+    score: FloatArray  # the loss's negative gradient
     precision: FloatArray
     edf: FloatArray
     lambdas: FloatArray  # (logits, penalized components); infinite for a dropped term
@@ -26,3 +37,4 @@ class Estimate:
     constant_loss: float  # of the fit without terms
     n: float
     dispersion: float
+    sandwich: Sandwich | None = None  # if there are weights, clusters or strata

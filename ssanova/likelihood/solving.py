@@ -107,6 +107,7 @@ class Solution:
             design=self.setting.design,
             family=self.setting.family,
             coefficients=coefficients,
+            score=final.expansion.at(coefficients).score,
             precision=self.precision,
             edf=edf,
             lambdas=lambdas,

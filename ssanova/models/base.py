@@ -95,8 +95,10 @@ class Fit(ABC):
         """
         return profile_frame(self.schema, self.summaries, along, at or {})
 
-    def components(self, new: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """Each term's part of each function, with pointwise intervals.
+    def components(
+        self, new: Any = None, level: float = 0.95, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """Each term's part of each function, with intervals.
 
         Parameters
         ----------
@@ -105,6 +107,8 @@ class Fit(ABC):
             intercept and any offset are included, so that the parts sum to `decision_function`.
         level : float
             Of the intervals.
+        simultaneous : bool
+            Whether a band is to hold a term's whole curve or surface, not each point of it.
 
         Returns
         -------
@@ -118,13 +122,14 @@ class Fit(ABC):
         >>> list(fit.components().columns)
         ['class', 'term', 'estimate', 'se', 'lower', 'upper', 'dur', 'gly']
         """
-        multiplier, schema, labels = normal_multiplier(level), self.schema, self._function_labels
-        terms = schema.formula.terms
+        schema, labels, terms = self.schema, self._function_labels, self.schema.formula.terms
+        widths = {t.label: self._multiplier(level, t if simultaneous else None) for t in terms}
+        widths |= dict.fromkeys((CONSTANT, OFFSET), self._multiplier(level, None))
         if new is None and terms:
             grids = ((term, self._grid(term)) for term in terms)
             frames = [
-                component_frame(t.label, labels, self._effect(t, grid), grid, schema, multiplier)
-                for t, grid in grids
+                component_frame(t.label, labels, self._effect(t, at), at, schema, widths[t.label])
+                for t, at in grids
             ]
             return pd.concat(frames, ignore_index=True)
         rows = self._read(pd.DataFrame(index=[0]) if new is None else new)
@@ -137,7 +142,7 @@ class Fit(ABC):
             offsets = np.tile(rows.offset, (len(labels), 1))
             effects[OFFSET] = Effect(offsets, 0 * offsets)
         return pd.concat(
-            component_frame(label, labels, effect, rows.values, schema, multiplier, rows)
+            component_frame(label, labels, effect, rows.values, schema, widths[label], rows)
             for label, effect in effects.items()
         )
 
@@ -156,6 +161,10 @@ class Fit(ABC):
 
     @abstractmethod
     def _summary(self) -> SummaryText: ...
+
+    def _multiplier(self, level: float, whole: Term | None) -> float | FloatArray:
+        """Standard errors to each side: of a point, or by function of the `whole` of a term."""
+        return normal_multiplier(level)
 
     def _grid(self, term: Term) -> dict[str, FloatArray]:
         return term_grid(term, self.schema, self.summaries)

@@ -15,6 +15,7 @@ from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.frames import read_new
 from ssanova.inference.components import Effect
+from ssanova.inference.effects import band_multipliers, term_effect
 from ssanova.inference.grids import term_grid
 from ssanova.inference.posterior import Posterior
 from ssanova.likelihood.estimate import Estimate
@@ -119,16 +120,19 @@ class LikelihoodFit(Fit):
         return logits + estimate.family.shift(offset) if self.schema.formula.offsets else logits
 
     def _constant(self) -> Effect:
-        return self._combination(slice(0, 1), np.ones((1, 1)), self._shifts[:, None])
+        estimate = self._mixing @ self.estimate.coefficients[:, :1] + self._shifts[:, None]
+        return Effect(
+            estimate, np.sqrt(self._posterior.of_columns(self._mixing, slice(0, 1))[:, 0])
+        )
 
     def _effect(self, term: Term, values: Mapping[str, FloatArray]) -> Effect:
-        design = self.estimate.design
-        features = design.features_of(design.of_term(term.label), values)
-        return self._combination(design.term_columns(term.label), features, 0.0)
+        return term_effect(self._posterior, self._mixing, term.label, values)
 
-    def _combination(self, columns: slice, features: FloatArray, shift: Any) -> Effect:
-        estimate = self._mixing @ self.estimate.coefficients[:, columns] @ features + shift
-        return Effect(estimate, self._posterior.standard_errors(self._mixing, columns, features))
+    def _multiplier(self, level: float, whole: Term | None) -> float | FloatArray:
+        if whole is None:
+            return self._posterior.multiplier(level)
+        grid = self._grid(whole)
+        return band_multipliers(self._posterior, self._mixing, whole.label, grid, level)
 
     def _grid(self, term: Term) -> dict[str, FloatArray]:
         rank = max((c.rank for c in self.estimate.design.of_term(term.label)), default=0)

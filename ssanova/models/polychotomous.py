@@ -7,22 +7,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
 
 from ssanova.arrays import FloatArray
 from ssanova.design import describe
 from ssanova.frames import class_codes, read_costs, read_priors, read_training
+from ssanova.inference.calibration import Outcomes
+from ssanova.inference.linearised import LOGIT, Dependence, Estimand, Linearised
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood.families import Multinomial, log_softmax
 from ssanova.models.base import Classifier, lazy_on_dask
 from ssanova.models.classes import canonical_order, class_masses
-from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
+from ssanova.models.response_fit import ResponseFit
 from ssanova.models.summary import SummaryText
 from ssanova.threads import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PolychotomousFit(LikelihoodFit, Classifier):
+class PolychotomousFit(ResponseFit, Classifier):
     """The result of `polychotomous`."""
 
     prior_shifts: FloatArray  # by class: log of its population share over its sample share
@@ -82,6 +85,35 @@ class PolychotomousFit(LikelihoodFit, Classifier):
 
     def _probabilities(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
         return np.exp(log_softmax(self._scores(values, offset)))
+
+    @property
+    def _estimand(self) -> Estimand:
+        return Estimand(tuple(self.classes), LOGIT, self._log_odds, self._family.reference)
+
+    def _log_odds(self, values: Mapping[str, FloatArray], offset: FloatArray) -> Linearised:
+        """Of each class against all the others."""
+        scores, placing = self._scores(values, offset), self._placing
+        value, slopes = np.empty_like(scores), np.empty((*placing.shape, len(offset)))
+        for code, others in enumerate(~np.eye(len(scores), dtype=bool)):
+            among = log_softmax(scores[others])
+            value[code] = scores[code] - (scores[others][0] - among[0])
+            slopes[code] = placing[code, :, None] - placing[others].T @ np.exp(among)
+        return Linearised(value, (Dependence(slopes, values),))
+
+    def _outcomes(self, new: Any, weights: Any) -> Outcomes:
+        rows = self._read_with(new, response=True, weights=weights)
+        assert rows.response is not None
+        observed = np.equal.outer(np.arange(len(self.classes)), rows.response) * 1.0
+        predicted = self._probabilities(rows.values, rows.offset)
+        return Outcomes.of(rows, self.classes, predicted, observed, is_probability=True)
+
+    def _losses(self, outcomes: Outcomes) -> dict[str, FloatArray]:
+        predicted, observed = outcomes.predicted, outcomes.observed
+        squares = ((observed - predicted) ** 2).sum(axis=0)
+        return {
+            "log_loss": -xlogy(observed, predicted).sum(axis=0),
+            "brier": squares / 2 if len(observed) == 2 else squares,
+        }
 
     def _decide(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
         return np.argmin(self.costs.T @ self._probabilities(values, offset), axis=0)  # type: ignore[no-any-return]

@@ -1,7 +1,8 @@
 """Penalized likelihood for one numeric response."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,13 @@ import pandas as pd
 
 from ssanova.design import describe
 from ssanova.errors import DataError
-from ssanova.frames import Role, RowCheck, read_training
+from ssanova.frames import Role, read_training
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood import families
 from ssanova.likelihood.objective import Data
-from ssanova.models.base import lazy_on_dask
-from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
-from ssanova.models.summary import SummaryText
+from ssanova.models.regression_fit import RegressionFit
+from ssanova.models.response_ranges import range_checks, trials_of
 from ssanova.table import Table
 from ssanova.threads import single_threaded_blas
 
@@ -31,52 +31,6 @@ FAMILIES: Mapping[str, families.Family] = {
         families.InverseGaussian(),
     )
 }
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegressionFit(LikelihoodFit):
-    """The result of `regression`."""
-
-    @property
-    def family(self) -> str:
-        return self.estimate.family.name
-
-    @property
-    def dispersion(self) -> float:
-        """Pearson's estimate (σ² for a Gaussian response), or 1 where the family fixes it."""
-        return self.estimate.dispersion
-
-    @property
-    def shape(self) -> float | None:
-        """The negative binomial's θ, in the variance μ + μ²/θ."""
-        family = self.estimate.family
-        return family.shape if isinstance(family, families.NegativeBinomial) else None
-
-    @lazy_on_dask
-    def predict(self, new: Any) -> "pd.Series[float]":
-        """The mean for each row of `new`; for a binomial response, that of one trial."""
-        rows = self._read(new)
-        mean = self.estimate.family.mean(self._logits(rows.values, rows.offset))[0]
-        return pd.Series(rows.expand(mean), rows.index, name=self.schema.response.name)
-
-    @lazy_on_dask
-    def decision_function(self, new: Any) -> pd.DataFrame:
-        """The function on the scale of the link, offset included, for each row of `new`."""
-        rows = self._read(new)
-        function = self._logits(rows.values, rows.offset).T
-        return pd.DataFrame(rows.expand(function), rows.index, list(self._logit_labels))
-
-    @property
-    def _logit_labels(self) -> tuple[Any, ...]:
-        return (self.schema.response.name,)
-
-    def _summary(self) -> SummaryText:
-        line = f"family: {self.family}"
-        if self.estimate.family.has_dispersion:
-            line += f", dispersion {self.dispersion:.4g}"
-        if self.shape:
-            line += f", shape {self.shape:.4g}"
-        return self._summary_of("Regression", [line])
 
 
 def regression(
@@ -144,7 +98,7 @@ def regression(
             roles={"trials": Role(trials), **design_roles(cluster, strata)},
             missing=missing,
             user_kernels=kernels,
-            checks=_range_checks(key),
+            checks=range_checks(key),
         )
         n = training.n
         if key == "binomial":
@@ -152,8 +106,18 @@ def regression(
             if successes in (0, n):
                 outcome = "succeeded" if successes else "failed"
                 raise DataError(f"every trial in {training.schema.response.name!r} {outcome}")
-        return fit_model(
+        make = partial(
             RegressionFit,
+            has_trials=trials is not None,
+            trials=trials
+            if isinstance(trials, str)
+            else float(trials)
+            if isinstance(trials, Real)
+            else None,
+            training_trials=training.table.roles.get("trials") if training.table else None,
+        )
+        return fit_model(
+            make,
             training,
             describe(training, kernels),
             FAMILIES[key],
@@ -163,40 +127,5 @@ def regression(
         )
 
 
-def _trials(table: Table) -> Any:
-    return np.broadcast_to(table.roles.get("trials", 1.0), len(table))
-
-
 def _successes_and_trials(table: Table) -> Any:
-    return np.array([table.counts @ table.response, table.counts @ _trials(table)])
-
-
-def _range_checks(family: str) -> list[RowCheck]:
-    def refuse(is_bad: Callable[[Table], Any], need: str) -> RowCheck:
-        return RowCheck(
-            is_bad,
-            lambda table, row: (
-                f"the response is {table.response[row]:g}, but {family} needs {need}"
-            ),
-        )
-
-    def is_no_count(values: Any) -> Any:
-        return (values < 0) | (np.abs(values - np.rint(values)) > 1e-6)
-
-    if family in ("gamma", "inverse_gaussian"):
-        return [refuse(lambda table: table.response <= 0, "positive numbers")]
-    if family in ("poisson", "negative_binomial"):
-        need = "whole counts from 0; for a rate, give the count and offset(log(exposure))"
-        return [refuse(lambda table: is_no_count(table.response), need)]
-    if family == "binomial":
-        return [
-            RowCheck(
-                lambda table: is_no_count(_trials(table) - 1),
-                lambda table, row: f"trials is {_trials(table)[row]:g}, not a whole number from 1",
-            ),
-            refuse(
-                lambda table: is_no_count(table.response) | (table.response > _trials(table)),
-                "0 or 1, or with trials= a whole number of successes up to the trials",
-            ),
-        ]
-    return []
+    return np.array([table.counts @ table.response, table.counts @ trials_of(table)])

@@ -1,0 +1,91 @@
+"""Predictions against what happened."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, stdtrit
+
+from ssanova.arrays import FloatArray
+from ssanova.errors import DataError
+from ssanova.frames import NewRows
+from ssanova.inference.components import normal_multiplier
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`predicted` and `observed` are (labels, rows), and for trials are proportions."""
+
+    labels: Sequence[Any]
+    predicted: FloatArray
+    observed: FloatArray
+    counts: FloatArray  # how many observations each row holds
+    weights: FloatArray  # positive
+    is_probability: bool
+
+    @staticmethod
+    def of(
+        rows: NewRows,
+        labels: Sequence[Any],
+        predicted: FloatArray,
+        observed: FloatArray,
+        is_probability: bool,
+    ) -> "Outcomes":
+        """With the rows' roles "trials" and "weights". Rows of no weight are left out."""
+        ones = np.ones(len(rows.offset))
+        counts, weights = rows.roles.get("trials", ones), rows.roles.get("weights", ones)
+        kept = weights > 0
+        relative = weights[kept] / weights.max()
+        return Outcomes(
+            labels, predicted[:, kept], observed[:, kept], counts[kept], relative, is_probability
+        )
+
+    def mean(self, values: FloatArray) -> float:
+        return float(np.average(values, weights=self.counts * self.weights))
+
+
+def calibration_frame(outcomes: Outcomes, bins: int, level: float) -> pd.DataFrame:
+    """`class`, `predicted`, `observed`, `lower`, `upper`, `n`, in bins of equal weight."""
+    if not isinstance(bins, Integral) or bins < 1:
+        raise DataError(f"bins must be a whole number from 1, such as 10, not {bins!r}")
+    multiplier, mass = normal_multiplier(level), outcomes.counts * outcomes.weights
+    frames = []
+    for label, predicted, observed in zip(
+        outcomes.labels, outcomes.predicted, outcomes.observed, strict=True
+    ):
+        places = _bin(predicted, mass, bins)
+        total = np.bincount(places, mass)
+        mean = np.bincount(places, mass * observed) / total
+        effective = total**2 / np.bincount(places, mass * outcomes.weights)  # Kish's
+        if outcomes.is_probability:
+            # Wilson's interval, which stays open in a bin without events.
+            pull = multiplier**2 / effective
+            centre = (mean + pull / 2) / (1 + pull)
+            margin = np.sqrt(pull * (mean * (1 - mean)).clip(0) + pull**2 / 4) / (1 + pull)
+            lower, upper = (centre - margin).clip(0, mean), (centre + margin).clip(mean, 1)
+        else:
+            spread = np.bincount(places, mass * (observed - mean[places]) ** 2) / total
+            df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
+            margin = stdtrit(df, ndtr(multiplier)) * np.sqrt(spread / df)
+            lower, upper = mean - margin, mean + margin
+        columns = {
+            "class": label,
+            "predicted": np.bincount(places, mass * predicted) / total,
+            "observed": mean,
+            "lower": lower,
+            "upper": upper,
+            "n": np.rint(np.bincount(places, outcomes.counts)).astype(np.int64),
+        }
+        frames.append(pd.DataFrame(columns))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _bin(predicted: FloatArray, mass: FloatArray, bins: int) -> Any:
+    """Equal predictions share a bin, and no bin is empty."""
+    distinct = np.unique(predicted, return_inverse=True)[1]
+    shares = np.bincount(distinct, mass) / mass.sum()
+    middles = np.cumsum(shares) - shares / 2
+    return np.unique(np.floor(middles * bins), return_inverse=True)[1][distinct]

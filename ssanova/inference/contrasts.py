@@ -1,0 +1,143 @@
+"""Ratios and differences of any estimand between two sets of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.errors import DataError
+from ssanova.frames import NewRows
+from ssanova.inference.intervals import LIMITS, estimates_and_errors, limits, linearise, long_frame
+from ssanova.inference.linearised import (
+    IDENTITY,
+    LOG,
+    Dependence,
+    Estimand,
+    Linearised,
+    blocks_of,
+)
+from ssanova.inference.posterior import Posterior
+from ssanova.likelihood.rows import bind_rows
+from ssanova.table import Table
+
+# By link. The first is the default.
+_SCALES = {
+    "logit": ("odds_ratio", "risk_ratio", "ratio", "difference"),
+    "log": ("ratio", "risk_ratio", "difference"),
+    "identity": ("difference", "ratio"),
+}
+_AVERAGED_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Every contrast is a difference after a transformation."""
+
+    estimand: Estimand
+    name: str
+
+    @property
+    def labels(self) -> list[Any]:
+        reference = self.estimand.reference if self.name == "odds_ratio" else None
+        return [label for place, label in enumerate(self.estimand.labels) if place != reference]
+
+    def transform(self, linked: Linearised) -> Linearised:
+        link, reference = self.estimand.link, self.estimand.reference
+        if self.name == "difference":
+            return link.mean(linked)
+        if link == IDENTITY and (linked.value <= 0).any():
+            raise DataError(
+                f"a ratio needs positive means, but one is {linked.value.min():.4g}; "
+                "use scale='difference'"
+            )
+        if self.name != "odds_ratio":
+            return link.log_mean(linked)
+        if reference is None:
+            return linked
+        identity = np.eye(len(self.estimand.labels))
+        return link.log_mean(linked).mixed(np.delete(identity - identity[reference], reference, 0))
+
+
+def contrast_frame(
+    posterior: Posterior,
+    estimand: Estimand,
+    a: NewRows,
+    b: NewRows,
+    scale: str | None,
+    level: float,
+    average: bool = False,
+) -> pd.DataFrame:
+    """`a` against `b`: `row`, `class`, `estimate`, `lower`, `upper`, `p_value`.
+
+    With `average` it compares their mean estimands, weighted by the role "weights" of whichever
+    has it, and there is no `row`.
+    """
+    allowed, multiplier = _SCALES[estimand.link.name], posterior.multiplier(level)
+    if scale is not None and scale not in allowed:
+        raise DataError(f"scale must be one of {', '.join(map(repr, allowed))}, not {scale!r}")
+    chosen = _Scale(estimand, scale or allowed[0])
+    index, complete, in_a, in_b = _paired(a, b)
+    if average:
+        weights = a.roles["weights"][in_a] if "weights" in a.roles else np.ones(len(in_a))
+        weights = b.roles["weights"][in_b] if "weights" in b.roles else weights
+        if not weights.sum() > 0:
+            raise DataError("there is no complete row of positive weight to average over")
+        (first, of_first), (second, of_second) = (
+            _averaged(posterior, chosen, rows, places, weights / weights.sum())
+            for rows, places in ((a, in_a), (b, in_b))
+        )
+        estimate = first - second
+        errors = np.sqrt(posterior.variances(of_first - of_second))[:, None]
+        index, complete = pd.RangeIndex(1), np.ones(1, dtype=bool)
+    else:
+
+        def difference(block: slice) -> Linearised:
+            first, second = linearise(estimand, a, in_a[block]), linearise(estimand, b, in_b[block])
+            return chosen.transform(first) - chosen.transform(second)
+
+        estimate, errors = estimates_and_errors(posterior, difference, len(in_a))
+    back = IDENTITY if chosen.name == "difference" else LOG
+    numbers = np.full((4, len(estimate), len(index)), np.nan)
+    numbers[:3, :, complete] = back.inverse(limits(estimate, multiplier * errors))
+    ratio = np.divide(np.abs(estimate), errors, out=np.zeros_like(errors), where=errors > 0)
+    numbers[3][:, complete] = 2 * stdtr(posterior.df, -ratio)
+    frame = long_frame(index, chosen.labels, dict(zip((*LIMITS, "p_value"), numbers, strict=True)))
+    return frame.drop(columns="row") if average else frame
+
+
+def _paired(a: NewRows, b: NewRows) -> tuple["pd.Index[Any]", BoolArray, IntArray, IntArray]:
+    """The pairs' index, which of them are complete, and those pairs' places in `a` and `b`."""
+    if len(a.index) != len(b.index) and 1 not in (len(a.index), len(b.index)):
+        raise DataError(
+            f"a has {len(a.index):,} rows and b has {len(b.index):,}; rows are compared in pairs, "
+            "so give as many of each, or a single row on one side"
+        )
+    complete = a.complete & b.complete
+    in_a, in_b = (
+        np.broadcast_to(np.cumsum(rows.complete) - 1, complete.shape)[complete] for rows in (a, b)
+    )
+    return (a if len(a.index) == len(complete) else b).index, complete, in_a, in_b
+
+
+def _averaged(
+    posterior: Posterior, scale: _Scale, rows: NewRows, places: IntArray, shares: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The transformed mean over rows, (quantities, 1), and its whole Jacobian."""
+    estimand, design = scale.estimand, posterior.estimate.design
+    size = len(estimand.labels)
+    total, jacobian = np.zeros(size), np.zeros((size * posterior.k, design.n_columns))
+    for block in blocks_of(len(places), _AVERAGED_ROWS):
+        mean, own = estimand.link.mean(linearise(estimand, rows, places[block])), shares[block]
+        total += mean.value @ own
+        for part in mean.parts:
+            slopes = (part.slopes * own).reshape(len(jacobian), -1)
+            for bound in bind_rows(design, Table(part.values, own, own, own, own)):
+                jacobian += bound.project(slopes[:, : len(bound.table)])
+                slopes = slopes[:, len(bound.table) :]
+    of_means = Linearised(total[:, None], (Dependence(np.eye(size)[:, :, None], {}),))
+    result = scale.transform(estimand.link.of(of_means))
+    by_mean = jacobian.reshape(size, posterior.k, -1)
+    return result.value, np.tensordot(result.parts[0].slopes[:, :, 0], by_mean, 1)
