@@ -151,4 +151,5 @@ def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int
 
 def _room(share: float) -> float:
     """1 − share, bent to stay positive, so that a search from too flexible a fit can descend."""
-    return 1 - share if share < 0.99 else 1e-4 / (share - 0.98)
+    # It must fall faster than the loss does near interpolation, or GCV would have a minimum there.
+    return 1 - share if share < 0.99 else 0.01 * math.exp(100 * max(0.99 - share, -1))
