@@ -57,7 +57,7 @@ def _of_variable(name: str, description: Description) -> Summary:
     if description.schema.variables[name].is_categorical:
         commonest = float(np.argmax(measure.weights))
         return Summary(measure.lower, measure.upper, quartiles, commonest, measure.weights)
-    bins = _bin(measure.offsets, measure.width, _RUG_BINS)
+    bins = bin_of(measure.offsets, measure.width, _RUG_BINS)
     shares = np.bincount(bins, measure.weights, _RUG_BINS).astype(np.float64)
     return Summary(measure.lower, measure.upper, quartiles, float(quartiles[1]), shares)
 
@@ -70,7 +70,7 @@ def _of_pairs(
 
     def count(table: Table) -> FloatArray:
         mass = table.mass
-        bins = {n: _bin(table.values[n] - a, b - a, sizes[n]) for n, (a, b) in ranges.items()}
+        bins = {n: bin_of(table.values[n] - a, b - a, sizes[n]) for n, (a, b) in ranges.items()}
         cells = [
             np.bincount(bins[x] * sizes[y] + bins[y], mass, sizes[x] * sizes[y]) for x, y in pairs
         ]
@@ -84,5 +84,5 @@ def _of_pairs(
     )
 
 
-def _bin(offsets: FloatArray, width: float, n_bins: int) -> IntArray:
+def bin_of(offsets: FloatArray, width: float, n_bins: int) -> IntArray:
     return (offsets * (n_bins / (width or 1.0))).astype(np.intp).clip(0, n_bins - 1)

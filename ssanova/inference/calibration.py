@@ -49,23 +49,17 @@ class Outcomes:
 
 def calibration_frame(outcomes: Outcomes, bins: int, level: float) -> pd.DataFrame:
     """`class`, `predicted`, `observed`, `lower`, `upper`, `n`, in bins of equal weight."""
-    if not isinstance(bins, Integral) or bins < 1:
-        raise DataError(f"bins must be a whole number from 1, such as 10, not {bins!r}")
     multiplier, mass = normal_multiplier(level), outcomes.counts * outcomes.weights
     frames = []
     for label, predicted, observed in zip(
         outcomes.labels, outcomes.predicted, outcomes.observed, strict=True
     ):
-        places = _bin(predicted, mass, bins)
+        places = bin_predictions(predicted, mass, bins)
         total = np.bincount(places, mass)
         mean = np.bincount(places, mass * observed) / total
         effective = total**2 / np.bincount(places, mass * outcomes.weights)  # Kish's
         if outcomes.is_probability:
-            # Wilson's interval, which stays open in a bin without events.
-            pull = multiplier**2 / effective
-            centre = (mean + pull / 2) / (1 + pull)
-            margin = np.sqrt(pull * (mean * (1 - mean)).clip(0) + pull**2 / 4) / (1 + pull)
-            lower, upper = (centre - margin).clip(0, mean), (centre + margin).clip(mean, 1)
+            lower, upper = wilson(mean, effective, multiplier)
         else:
             spread = np.bincount(places, mass * (observed - mean[places]) ** 2) / total
             df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
@@ -83,8 +77,18 @@ def calibration_frame(outcomes: Outcomes, bins: int, level: float) -> pd.DataFra
     return pd.concat(frames, ignore_index=True)
 
 
-def _bin(predicted: FloatArray, mass: FloatArray, bins: int) -> Any:
+def wilson(mean: FloatArray, n: FloatArray, multiplier: float) -> tuple[FloatArray, FloatArray]:
+    """Wilson's interval for a proportion, which stays open in a bin without events."""
+    pull = multiplier**2 / n
+    centre = (mean + pull / 2) / (1 + pull)
+    margin = np.sqrt(pull * (mean * (1 - mean)).clip(0) + pull**2 / 4) / (1 + pull)
+    return (centre - margin).clip(0, mean), (centre + margin).clip(mean, 1)
+
+
+def bin_predictions(predicted: FloatArray, mass: FloatArray, bins: int) -> Any:
     """Equal predictions share a bin, and no bin is empty."""
+    if not isinstance(bins, Integral) or bins < 1:
+        raise DataError(f"bins must be a whole number from 1, such as 10, not {bins!r}")
     distinct = np.unique(predicted, return_inverse=True)[1]
     shares = np.bincount(distinct, mass) / mass.sum()
     middles = np.cumsum(shares) - shares / 2
