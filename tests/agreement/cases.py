@@ -1,4 +1,4 @@
-"""Comparisons in one function space: our model, and the R code (see peers.R) that fits the peer's."""
+"""Comparisons in one function space: our model, and the R code (see peers.R) of the peer."""
 
 from dataclasses import dataclass, field, replace
 
