@@ -1,0 +1,300 @@
+"""The models as scikit-learn estimators. This module needs the extra ``ssanova[sklearn]``."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
+
+from ssanova.arrays import FloatArray
+from ssanova.errors import DataError, FormulaError
+from ssanova.frames import class_codes, is_distributed
+from ssanova.frames.inputs import Header, as_frame
+from ssanova.frames.labels import plain
+from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.models.msvm import msvm
+from ssanova.models.polychotomous import polychotomous
+from ssanova.models.regression import regression
+
+__all__ = ["MSVMClassifier", "PolychotomousClassifier", "SSANOVARegressor"]
+
+_LEFT_SIDE = re.compile(r"((?:`[^`]*`|[^`~])*)~")
+_NAME = re.compile(r"`([^`]+)`|([\w.]+)")
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """Every parameter but `formula` and `sample_weight_as` is an option of `_function`."""
+
+    _function: ClassVar[Callable[..., Any]]
+    formula: str | None
+    sample_weight_as: str
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Tune and fit. The result, with its intervals, plots and `save`, is `model_`."""
+        # The response goes first, because checking it alone forgets the columns' names.
+        response = self._response(validate_data(self, y=y))
+        frame = self._frame(X, reset=True)
+        check_consistent_length(frame, response)
+        formula, name = _whole_formula(self.formula, list(frame.columns))
+        frame = frame.copy(deep=False)
+        frame[name] = response
+        options = self.get_params(deep=False)
+        del options["formula"], options["sample_weight_as"]
+        options |= self._multipliers(sample_weight, frame)
+        self.model_ = self._function(formula, frame, missing="raise", progress=False, **options)
+        return self
+
+    def _response(self, y: NDArray[Any]) -> Any:
+        return y
+
+    def _multipliers(self, sample_weight: Any, frame: pd.DataFrame) -> dict[str, FloatArray]:
+        option = self.sample_weight_as
+        if option not in ("auto", "counts", "weights"):
+            raise DataError(
+                f"sample_weight_as must be 'auto', 'counts' or 'weights', not {option!r}"
+            )
+        if sample_weight is None:
+            return {}
+        values = _check_sample_weight(sample_weight, frame, dtype=np.float64)
+        if option == "auto":
+            option = "weights" if (values % 1).any() else "counts"
+        return {option: values}
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A frame keeps its types. Columns without text for names are x0, x1, ..."""
+        if is_distributed(X):
+            raise DataError("give a Dask frame to ssanova.polychotomous or ssanova.regression")
+        if hasattr(X, "columns"):
+            if not isinstance(X := as_frame(X), pd.DataFrame):
+                header = Header(X)
+                X = header.select(X, header.names)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64), copy=False)
+        numbered = [f"x{place}" for place in range(self.n_features_in_)]
+        frame: pd.DataFrame = X.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+        return frame
+
+    def _ask(self, method: str, X: Any) -> Any:
+        """The model's answer. Scorers would take a missing one for a class, so it is an error."""
+        check_is_fitted(self, "model_")
+        result = getattr(self.model_, method)(self._frame(X, reset=False))
+        is_missing = np.asarray(result.isna())
+        if is_missing.any():
+            row = result.index[is_missing.nonzero()[0][:1]].tolist()[0]
+            raise DataError(
+                f"row {row!r} of X has a missing value (NaN); impute it, or call "
+                f"model_.{method}, which gives such rows a missing result"
+            )
+        return result
+
+
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of least expected cost."""
+        labels = self._ask("predict", X)
+        codes = self.model_.schema.response.encode(labels).astype(np.intp)
+        return self.classes_[self._places()[codes]]
+
+    def decision_function(self, X: Any) -> FloatArray:
+        """A score for each of `classes_`; with two, the lead of the second over the first."""
+        scores = self._by_class("decision_function", X, absent=-np.inf)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _response(self, y: NDArray[Any]) -> Any:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise DataError(f"y has one class, {plain(y[0])!r}; at least two are needed")
+        return pd.Categorical.from_codes(codes, pd.Index(self.classes_))
+
+    def _places(self) -> NDArray[np.intp]:
+        """Where the model's classes are in `classes_`. It lacks any whose weights were all zero."""
+        return np.array(class_codes("y", self.model_.classes, list(map(plain, self.classes_))))
+
+    def _by_class(self, method: str, X: Any, absent: float) -> FloatArray:
+        known = self._ask(method, X)
+        result = np.full((len(known), len(self.classes_)), absent)
+        result[:, self._places()] = known
+        return result
+
+
+class PolychotomousClassifier(_Classifier):
+    """`ssanova.polychotomous` as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    formula : str, optional
+        Such as ``"age + hba1c * sbp"``; by default all main effects. A left side only names `y`.
+        The columns of an array are x0, x1, ...
+    reference, priors, costs, criterion, lambdas, select, kernels, rank, random_state
+        As in `ssanova.polychotomous`.
+    sample_weight_as : "auto", "counts" or "weights"
+        Whether `sample_weight` says how often a row is repeated, or gives relative (survey)
+        weights. "auto" takes whole numbers as counts, as scikit-learn does.
+
+    Attributes
+    ----------
+    model_ : PolychotomousFit
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> classifier = PolychotomousClassifier("dur + gly").fit(people, people["ret"])
+    >>> classifier.predict_proba(people.head()).shape
+    (5, 2)
+    """
+
+    _function = staticmethod(polychotomous)
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        reference: Any = None,
+        priors: Mapping[Any, float] | None = None,
+        costs: Mapping[Any, float] | pd.DataFrame | None = None,
+        criterion: str | Callable[..., float] = "gacv",
+        lambdas: float | pd.DataFrame | None = None,
+        select: bool = False,
+        kernels: Mapping[str, KernelFunction] | None = None,
+        rank: int | str | None = None,
+        sample_weight_as: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.formula, self.reference, self.priors, self.costs = formula, reference, priors, costs
+        self.criterion, self.lambdas, self.select = criterion, lambdas, select
+        self.kernels, self.rank = kernels, rank
+        self.sample_weight_as, self.random_state = sample_weight_as, random_state
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """The probability of each of `classes_`."""
+        return self._by_class("predict_proba", X, absent=0.0)
+
+
+class MSVMClassifier(_Classifier):
+    """`ssanova.msvm` as a scikit-learn classifier. It estimates no probabilities.
+
+    Parameters
+    ----------
+    formula, sample_weight_as
+        As in `PolychotomousClassifier`. ``"gaussian(.)"`` gives the kernel of `SVC`.
+    priors, costs, criterion, lambdas, select, kernels, rank, random_state
+        As in `ssanova.msvm`.
+
+    Attributes
+    ----------
+    model_ : MSVMFit
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X, y = np.arange(30.0)[:, None], sorted(["a", "b", "c"] * 10)
+    >>> MSVMClassifier("gaussian(.)").fit(X, y).predict([[4], [15], [26]]).tolist()
+    ['a', 'b', 'c']
+    """
+
+    _function = staticmethod(msvm)
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        priors: Mapping[Any, float] | None = None,
+        costs: Mapping[Any, float] | pd.DataFrame | None = None,
+        criterion: str | Callable[..., float] = "gacv",
+        lambdas: float | pd.DataFrame | None = None,
+        select: bool = False,
+        kernels: Mapping[str, KernelFunction] | None = None,
+        rank: int | str | None = None,
+        sample_weight_as: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.formula, self.priors, self.costs = formula, priors, costs
+        self.criterion, self.lambdas, self.select = criterion, lambdas, select
+        self.kernels, self.rank = kernels, rank
+        self.sample_weight_as, self.random_state = sample_weight_as, random_state
+
+
+class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """`ssanova.regression` as a scikit-learn regressor.
+
+    Parameters
+    ----------
+    formula, sample_weight_as
+        As in `PolychotomousClassifier`.
+    family, trials, criterion, lambdas, select, kernels, rank, random_state
+        As in `ssanova.regression`; `trials` is a number or a column of `X`.
+
+    Attributes
+    ----------
+    model_ : RegressionFit
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> days = ssanova.datasets.ozone()
+    >>> regressor = SSANOVARegressor("upo3 ~ sbtp + ibht", family="poisson")
+    >>> regressor.fit(days, days["upo3"]).score(days, days["upo3"]) > 0.6
+    True
+    """
+
+    _function = staticmethod(regression)
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: str = "gaussian",
+        trials: str | int | None = None,
+        criterion: str | Callable[..., float] = "gacv",
+        lambdas: float | pd.DataFrame | None = None,
+        select: bool = False,
+        kernels: Mapping[str, KernelFunction] | None = None,
+        rank: int | str | None = None,
+        sample_weight_as: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.formula, self.family, self.trials = formula, family, trials
+        self.criterion, self.lambdas, self.select = criterion, lambdas, select
+        self.kernels, self.rank = kernels, rank
+        self.sample_weight_as, self.random_state = sample_weight_as, random_state
+
+    def predict(self, X: Any) -> FloatArray:
+        """The mean; for a binomial response, that of one trial."""
+        return np.array(self._ask("predict", X))
+
+
+def _whole_formula(formula: Any, columns: list[str]) -> tuple[str, str]:
+    """The formula with a left side, and the name of the column that `y` is to fill."""
+    formula = "." if formula is None else formula
+    if not isinstance(formula, str):
+        raise FormulaError(f"formula must be text, such as 'a + b*c', not {formula!r}")
+    left = _LEFT_SIDE.match(formula)
+    if left and (written := left[1].strip()):
+        if not (name := _NAME.fullmatch(written)):
+            raise FormulaError(
+                f"the left side can only name y, and {written!r} is no name; transform y itself, "
+                "or use TransformedTargetRegressor"
+            )
+        return formula, name[1] or name[2]
+    unused = "y"
+    while unused in columns:
+        unused += "_"
+    return f"{unused} ~ {formula[left.end() if left else 0 :].strip()}", unused
