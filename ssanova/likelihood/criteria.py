@@ -3,10 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
+from ssanova.likelihood.families import Family
+from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.objective import Objective
@@ -71,12 +74,7 @@ class Gacv(Criterion):
     has_prior = True
 
     def total(self, loss: float, complexity: float) -> float:
-        share = complexity / (self.n * self.family.n_logits)
-        if self.family.is_quadratic:
-            return loss / _room(self.alpha * share) ** 2
-        if self.family.has_dispersion:
-            return loss * (1 + 2 * self.alpha * share / _room(share) ** 2)
-        return loss + self.alpha * complexity / _room(share)
+        return gacv_total(self.family, self.n, loss, complexity, self.alpha)
 
 
 class Gcv(Gacv):
@@ -98,8 +96,12 @@ class RandomisedGacv(ClassicGacv):
     name = "rangacv"
     description = "the published GACV, with its traces estimated from random noise; α = 1.4"
 
+    @cached_property
+    def _by_value(self) -> bool:
+        return are_distinct(self.objective.data)
+
     def model(self, optimum: Optimum, precision: FloatArray) -> Model:
-        traced = randomised_leverage(self.objective, optimum, self.seed)
+        traced = randomised_leverage(self.objective, optimum, self.seed, self._by_value)
         return Model(optimum.expansion, traced=traced)
 
 
@@ -121,7 +123,7 @@ class Reml(Criterion):
 
 class CrossValidation(Criterion):
     name = "cv"
-    description = f"the held-out loss of {N_FOLDS}-fold cross-validation, stratified by response"
+    description = f"the held-out loss of {N_FOLDS}-fold cross-validation"
 
     def __init__(
         self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
@@ -147,6 +149,18 @@ CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml
 def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int) -> Criterion:
     is_gcv = objective.family.is_quadratic and name in (Gacv.name, ClassicGacv.name)
     return (Gcv if is_gcv else CRITERIA[name])(objective, penalty, seed)
+
+
+def gacv_total(
+    family: Family, n: float, loss: float, complexity: float, alpha: float = ALPHA
+) -> float:
+    """n times the default GACV."""
+    share = complexity / (n * family.n_logits)
+    if family.is_quadratic:
+        return loss / _room(alpha * share) ** 2
+    if family.has_dispersion:
+        return loss * (1 + 2 * alpha * share / _room(share) ** 2)
+    return loss + alpha * complexity / _room(share)
 
 
 def _room(share: float) -> float:

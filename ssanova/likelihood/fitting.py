@@ -50,7 +50,11 @@ def fit_likelihood(
 
     # Each pass over many rows is dear, so all that a sample can settle is settled on one.
     on_pilot = Solver(pilot, replace(options, criterion="gacv", select=False))
-    rough = _Fitter(description, on_pilot, warns=False).adapt(setting, Start())
+    sampled = replace(description, source=pilot.source)  # each width tried is centred anew
+    rough = _Fitter(sampled, on_pilot, warns=False).adapt(setting, Start())
+    if rough.setting.design is not setting.design:
+        design = fitter.design(family, _ranks_of(rough.setting.design), rough.setting.sigmas)
+        rough = replace(rough, setting=replace(rough.setting, design=design))
     offsets = rough.position.offsets - math.log(data.n / pilot.n)
     fitter = replace(fitter, follows_pilot=True)
     return fitter.adapt(rough.setting, Start(offsets, rough.optimum.coefficients))

@@ -11,9 +11,11 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.curvature import Curvature, System
 from ssanova.likelihood.families import Derivatives
+from ssanova.likelihood.fingerprints import signs
 from ssanova.likelihood.newton import Optimum
 from ssanova.likelihood.objective import Objective, Sums
 from ssanova.likelihood.rows import Rows
+from ssanova.table import Table
 
 # The trace's error is then about a third of the square root of edf.
 _DRAWS = 16
@@ -49,15 +51,15 @@ def exact_leverage(objective: Objective, optimum: Optimum, precision: FloatArray
     return Curvature.of_blocks(k, lambda a, b: gram * mixing[a, b])
 
 
-def randomised_leverage(objective: Objective, optimum: Optimum, seed: int) -> RandomisedProduct:
-    k = objective.family.n_logits
+def randomised_leverage(
+    objective: Objective, optimum: Optimum, seed: int, by_value: bool
+) -> RandomisedProduct:
+    """Noise drawn `by_value` ignores the order of the rows, but needs them to be distinct."""
+    k, draw = objective.family.n_logits, signs if by_value else _signs_by_place
 
     def sums(rows: Rows, derivatives: Derivatives) -> Sums:
         table = rows.table
-        # Seeded by the block's own rows: the same noise at every λ, another in every block.
-        content = [values[:64] for values in (table.response, *table.values.values())]
-        generator = np.random.default_rng([seed, crc32(np.concatenate(content).tobytes())])
-        noise = generator.choice([-1.0, 1.0], (_DRAWS, len(table))) * np.sqrt(table.counts)
+        noise = draw(table, seed, _DRAWS) * np.sqrt(table.counts)
         weighted = [
             [rows.project(noise * derivatives.weight(c, b)) for b in range(k)] for c in range(k)
         ]
@@ -68,6 +70,13 @@ def randomised_leverage(objective: Objective, optimum: Optimum, seed: int) -> Ra
     solved = _solve_in_each_logit(optimum.system, projections)
     leverage = np.einsum("cjar,cbrj->ab", solved, weighted) / _DRAWS
     return RandomisedProduct(_mixing(products, leverage, objective.data.n), projections)
+
+
+def _signs_by_place(table: Table, seed: int, n_draws: int) -> FloatArray:
+    # Seeded by the block's own rows: the same noise at every λ, another in every block.
+    content = [values[:64] for values in (table.response, *table.values.values())]
+    generator = np.random.default_rng([seed, crc32(np.concatenate(content).tobytes())])
+    return generator.choice([-1.0, 1.0], (n_draws, len(table)))
 
 
 def _solve_in_each_logit(system: System, projections: FloatArray) -> FloatArray:

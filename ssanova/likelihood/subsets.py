@@ -8,8 +8,9 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design.sampling import Ranges, row_keys
 from ssanova.errors import DataError
+from ssanova.likelihood.fingerprints import are_distinct, fingerprints
 from ssanova.likelihood.objective import CACHE_BYTES, Data, Objective
-from ssanova.table import Table, concatenate, in_parts
+from ssanova.table import PART_ROWS, Table, concatenate, in_parts
 
 N_FOLDS = 5
 
@@ -17,8 +18,14 @@ N_FOLDS = 5
 def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[Objective]]:
     """Each fold's training objective, and its held-out one."""
     data = objective.data
-    if data.source.reduce(lambda table: table.counts.sum() // N_FOLDS) < 1:
-        raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
+    deal = _held_out
+    if data.n_rows <= PART_ROWS:  # few enough to be dealt as one pack, however they came
+        rows = concatenate(data.source.reduce(lambda table: [table]))
+        if rows.counts.sum() < N_FOLDS:
+            raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
+        data = replace(data, source=in_parts(rows))
+    elif are_distinct(data):
+        deal = _held_out_by_value
 
     def subset(counts: Callable[[Table], FloatArray], share: float) -> Objective:
         def recounted(table: Table) -> Table:
@@ -30,8 +37,8 @@ def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[
 
     def of_fold(fold: int) -> tuple[Objective, Objective]:
         return (
-            subset(lambda table: table.counts - _held_out(table, fold, seed), 1 - 1 / N_FOLDS),
-            subset(lambda table: _held_out(table, fold, seed), 1 / N_FOLDS),
+            subset(lambda table: table.counts - deal(table, fold, seed), 1 - 1 / N_FOLDS),
+            subset(lambda table: deal(table, fold, seed), 1 / N_FOLDS),
         )
 
     pairs = [of_fold(fold) for fold in range(N_FOLDS)]
@@ -46,6 +53,13 @@ def _held_out(table: Table, fold: int, seed: int) -> FloatArray:
     counts = np.empty(len(table))
     counts[order] = np.diff(rounds + (position - fold).clip(0, 1))
     return counts
+
+
+def _held_out_by_value(table: Table, fold: int, seed: int) -> FloatArray:
+    """The same, each row starting at a fold of its own, so that parts need not be alike."""
+    first = (fingerprints(table, seed) % np.uint64(N_FOLDS)).astype(np.intp)
+    rounds, remainder = np.divmod(table.counts, N_FOLDS)
+    return np.asarray(rounds + ((fold - first) % N_FOLDS < remainder))
 
 
 def pilot_sample(

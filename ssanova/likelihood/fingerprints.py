@@ -1,0 +1,52 @@
+"""Random numbers that belong to a row, wherever it lies: in any order, block or partition."""
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Design
+from ssanova.design.sampling import Keys
+from ssanova.likelihood.objective import Data, Sums
+from ssanova.table import Table
+
+# SplitMix64's steps, after which every bit of the output depends on every bit of the input.
+_STEPS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
+_SAMPLED_ROWS = 10_000
+# Copies of a row share their noise, which inflates its variance by their mean number.
+_MOST_MEAN_COPIES = 1.02
+
+
+def fingerprints(table: Table, seed: int = 0) -> Keys:
+    """64 pseudo-random bits for each row, from its variables and response."""
+    keys = np.full(len(table), (2 * seed + 1) * _STEPS[0][1] % 2**64, dtype=np.uint64)
+    for column in (*(table.values[name] for name in sorted(table.values)), table.response):
+        keys += np.asarray(column, dtype=np.float64).view(np.uint64)
+        for shift, multiplier in _STEPS:
+            keys ^= keys >> np.uint64(shift)
+            keys *= np.uint64(multiplier)
+    return keys
+
+
+def signs(table: Table, seed: int, n_draws: int) -> FloatArray:
+    """Up to 64 independent draws of ±1 for each row: (draws, rows)."""
+    bits = fingerprints(table, seed) >> np.arange(n_draws, dtype=np.uint64)[:, None]
+    return np.where(bits & np.uint64(1), 1.0, -1.0)
+
+
+def are_distinct(data: Data) -> bool:
+    """Whether fingerprints tell nearly all the rows apart. This takes a pass.
+
+    Each part shows the rows that have many copies, and a sample those with few, far apart.
+    """
+    bind, share = data.bind, _SAMPLED_ROWS / data.n_rows
+
+    def look(table: Table) -> Sums:
+        keys = np.concatenate([fingerprints(rows.table) for rows in bind(Design((), ()), table)])
+        return Sums((_excess_copies(keys), [keys[keys / 2.0**64 <= share]]))
+
+    within_parts, sampled = data.source.reduce(look).items
+    return bool(max(within_parts, _excess_copies(np.concatenate(sampled))) <= 0)
+
+
+def _excess_copies(keys: Keys) -> float:
+    copies = np.unique(keys, return_counts=True)[1]
+    return float(copies @ (copies - _MOST_MEAN_COPIES))
