@@ -206,14 +206,14 @@ class Classifier(Fit):
         return list(self.schema.response.levels)
 
     @abstractmethod
-    def _decide(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        """The code of the class predicted for each row."""
+    def _merits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        """(classes, rows): the class of the largest is predicted."""
 
     @lazy_on_dask
     def predict(self, new: Any) -> "pd.Series[Any]":
         """The class of least expected cost, for each row of `new`."""
         rows, response = self._read(new), self.schema.response
-        codes = rows.expand(self._decide(rows.values, rows.offset))
+        codes = rows.expand(self._merits(rows.values, rows.offset).argmax(axis=0))
         return pd.Series(response.decode(codes), index=rows.index, name=response.name)
 
     def _by_class(self, rows: NewRows, results: FloatArray) -> pd.DataFrame:

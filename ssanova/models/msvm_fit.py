@@ -12,14 +12,15 @@ from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.inference.components import Effect
 from ssanova.inference.grids import term_grid
-from ssanova.models.base import Classifier, lazy_on_dask
+from ssanova.models.base import lazy_on_dask
+from ssanova.models.drawing_classes import ClassDrawing
 from ssanova.models.summary import SummaryText
 from ssanova.svm.machine import Machine
 from ssanova.svm.sample import MOST_EXACT_ROWS
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MSVMFit(Classifier):
+class MSVMFit(ClassDrawing):
     """The result of `msvm`.
 
     Attributes
@@ -93,8 +94,8 @@ class MSVMFit(Classifier):
     def _function_labels(self) -> tuple[Any, ...]:
         return tuple(self.classes)
 
-    def _decide(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        return np.asarray(self.machine.scores(values, len(offset)).argmax(axis=0), np.float64)
+    def _merits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        return self.machine.scores(values, len(offset))
 
     def _constant(self) -> Effect:
         return Effect(self.machine.coefficients[:, :1])

@@ -16,16 +16,16 @@ from ssanova.inference.calibration import Outcomes
 from ssanova.inference.linearised import LOGIT, Dependence, Estimand, Linearised
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood.families import Multinomial, log_softmax
-from ssanova.models.base import Classifier, lazy_on_dask
+from ssanova.models.base import lazy_on_dask
 from ssanova.models.classes import canonical_order, class_masses
+from ssanova.models.drawing_risk import RiskDrawing
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
-from ssanova.models.response_fit import ResponseFit
 from ssanova.models.summary import SummaryText
 from ssanova.threads import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PolychotomousFit(ResponseFit, Classifier):
+class PolychotomousFit(RiskDrawing):
     """The result of `polychotomous`."""
 
     prior_shifts: FloatArray  # by class: log of its population share over its sample share
@@ -115,8 +115,8 @@ class PolychotomousFit(ResponseFit, Classifier):
             "brier": squares / 2 if len(observed) == 2 else squares,
         }
 
-    def _decide(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        return np.argmin(self.costs.T @ self._probabilities(values, offset), axis=0)  # type: ignore[no-any-return]
+    def _merits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
+        return -self.costs.T @ self._probabilities(values, offset)
 
     def _summary(self) -> SummaryText:
         baseline = self.classes[self._family.codes[0]]

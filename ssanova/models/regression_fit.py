@@ -16,15 +16,15 @@ from ssanova.inference.linearised import IDENTITY, LOG, LOGIT, Estimand, Link
 from ssanova.inference.residuals import Fitted
 from ssanova.likelihood import families
 from ssanova.models.base import lazy_on_dask
+from ssanova.models.drawing_regression import RegressionDrawing
 from ssanova.models.options import read_seed
-from ssanova.models.response_fit import ResponseFit
 from ssanova.models.response_ranges import range_checks
 from ssanova.models.summary import SummaryText
 from ssanova.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegressionFit(ResponseFit):
+class RegressionFit(RegressionDrawing):
     """The result of `regression`."""
 
     has_trials: bool = False

@@ -1,0 +1,47 @@
+"""What happened against what was predicted."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ssanova.plots import canvas
+from ssanova.plots.curves import by_class
+from ssanova.plots.scales import value_axis
+from ssanova.plots.style import FAINT, Pen, Style
+
+
+def calibration_figure(
+    frame: pd.DataFrame, style: Style, *, scale: str = "probability", ax: Axes | None = None
+) -> Figure:
+    """Draw a frame of `class`, `predicted`, `observed`, `lower` and `upper`.
+
+    Each class has a panel on a scale of its own, so that rare ones can be read; or all share `ax`.
+    """
+    frames, pens = by_class(frame, style)
+    side = 3.8 if len(frames) == 1 else 2.5
+    figure, axes = canvas.panels(1 if ax else len(frames), ax, size=(side, side))
+    for place, panel in enumerate(axes):
+        shown = slice(None) if ax else slice(place, place + 1)
+        _draw(panel, frames[shown], pens[shown])
+        observed = "Observed share" if scale == "probability" else f"Observed {scale}"
+        value_axis(panel, "x", style.name("predicted", f"Predicted {scale}"), 40)
+        name = style.name("observed", observed) if ax or canvas.starts_row(panel) else ""
+        value_axis(panel, "y", name, 40)
+        if len(pens[shown]) == 1:
+            canvas.title(panel, pens[place].name)
+    if ax and len(frames) > 1:
+        canvas.legend(ax, pens, markers=True)
+    return figure
+
+
+def _draw(ax: Axes, frames: list[pd.DataFrame], pens: list[Pen]) -> None:
+    for rows, pen in zip(frames, pens, strict=True):
+        ax.vlines(rows["predicted"], rows["lower"], rows["upper"], color=pen.colour, linewidth=1)
+        ax.plot(rows["predicted"], rows["observed"], pen.marker, color=pen.colour, markersize=3.5)
+    values = pd.concat(frames)[["predicted", "observed", "lower", "upper"]].to_numpy()
+    lower, upper = np.nanmin(values), np.nanmax(values)
+    slack = 0.04 * ((upper - lower) or 1)
+    ends = lower - slack, upper + slack
+    ax.plot(ends, ends, color=FAINT, linewidth=0.6, linestyle=(0, (4, 3)), zorder=1)
+    ax.set(xlim=ends, ylim=ends)

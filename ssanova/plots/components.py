@@ -1,0 +1,202 @@
+"""Each term's part of each function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ssanova.plots import canvas
+from ssanova.plots.curves import by_class, name_curves, split
+from ssanova.plots.scales import is_levels, name_axis, numbers, value_axis, variable_axis
+from ssanova.plots.series import draw_series, margin_size
+from ssanova.plots.style import INK, Pen, Style, legible
+from ssanova.plots.support import Densities, draw_rug, limits, padded, within
+from ssanova.plots.surfaces import draw_surface, shown_range
+from ssanova.plots.views import TermShape, View, views_of
+
+_MOST_SEPARATE = 24  # panels; past this, classes share the panels that they can
+_MOST_ROWS = 6  # classes with a row each
+_MOST_NAMED_GROUPS = 20
+_LONGEST_TITLE = 24  # letters
+_GROUP_NAME_WIDTH = 60  # points
+_DECORATION = 45  # points that a colour bar, or the names of levels, add to a panel
+
+
+@dataclass(frozen=True)
+class _Panel:
+    view: View  # with the rows of the panel's classes only
+    owner: Pen | None  # None if it has several classes
+
+
+def components_figure(
+    frame: pd.DataFrame,
+    terms: Sequence[TermShape],
+    densities: Densities,
+    style: Style,
+    *,
+    scale: str,
+    at: Mapping[str, "pd.Series[Any]"],
+    overlay: bool | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """A row of panels for each class, or with `overlay` a panel for each term."""
+    views = [view for term in terms for view in views_of(term, frame, densities, at)]
+    classes = list(frame["class"].unique())
+    if overlay is None:
+        is_many = len(classes) * len(views) > _MOST_SEPARATE or len(classes) > _MOST_ROWS
+        overlay = is_many or ax is not None
+    overlay &= len(classes) > 1
+    cells, places, n_columns = _arrange(views, classes, style, overlay)
+    figure, axes = canvas.panels(len(cells), ax, n_columns=n_columns, places=places)
+    spans = _spans(cells, densities)
+    for panel, cell in zip(axes, cells, strict=True):
+        view, span = cell.view, spans[_scale_of(cell)]
+        if view.y is None:
+            _draw_lines(panel, view, densities, style)
+            panel.set_ylim(padded(*span))
+            value_axis(panel, "y", scale if ax or _is_first_curve(panel, axes, cells) else "")
+            _name_groups(panel, view, densities, style)
+        else:
+            density = densities([view.x, view.y])
+            name = "" if any(each.view.y is None for each in cells) else scale
+            options: dict[str, Any] = {"scale": name, "is_map": view.term.is_map}
+            draw_surface(panel, view.rows, view.x, view.y, density, style, span, **options)
+        _title(panel, cell, style, names_class=bool(style.classes) and len(classes) > 1)
+    if ax is None:
+        _make_room(figure, axes, cells, places, n_columns, style)
+    if any(cell.owner is None for cell in cells):
+        is_points = all(is_levels(c.view.rows[c.view.x]) for c in cells if c.owner is None)
+        canvas.legend(ax or figure, [style.pen(label) for label in classes], markers=is_points)
+    return figure
+
+
+def _arrange(
+    views: Sequence[View], classes: Sequence[Any], style: Style, overlay: bool
+) -> tuple[list[_Panel], Sequence[int], int]:
+    """The panels, their places in a grid, and its number of columns."""
+
+    def alone(view: View, label: Any) -> _Panel:
+        return _Panel(replace(view, rows=view.rows[view.rows["class"] == label]), style.pen(label))
+
+    if overlay or len(views) == 1:
+        cells = [_Panel(view, None) for view in views if overlay and view.can_overlay]
+        apart = [view for view in views if not (overlay and view.can_overlay)]
+        cells += [alone(view, label) for view in apart for label in classes]
+        return cells, range(len(cells)), canvas.columns_for(len(cells))
+    n_columns = (
+        len(views) if len(views) <= 5 and len(classes) > 1 else canvas.columns_for(len(views))
+    )
+    stride = ceil(len(views) / n_columns) * n_columns
+    places = [row * stride + place for row in range(len(classes)) for place in range(len(views))]
+    return [alone(view, label) for label in classes for view in views], places, n_columns
+
+
+def _scale_of(cell: _Panel) -> tuple[Pen | None, str | None]:
+    """A class's curves share their y axis, and the slices of one surface their colours."""
+    return cell.owner, None if cell.view.y is None else cell.view.term.label
+
+
+def _spans(
+    cells: Sequence[_Panel], densities: Densities
+) -> dict[tuple[Pen | None, str | None], tuple[float, float]]:
+    spans: dict[tuple[Pen | None, str | None], tuple[float, float]] = {}
+    for cell in cells:
+        view = cell.view
+        if view.y is None:
+            rows = pd.concat(_groups(view, densities)[0]) if view.group else view.rows
+            if rows["class"].nunique() > _MOST_ROWS and not is_levels(rows[view.x]):
+                rows = rows.drop(columns=["lower", "upper"])
+            span = limits(rows, within(numbers(rows[view.x]), densities([view.x])))
+        else:
+            span = shown_range(view.rows, view.x, view.y, densities([view.x, view.y]))
+        lower, upper = spans.get(_scale_of(cell), (0.0, 0.0))
+        spans[_scale_of(cell)] = min(lower, span[0]), max(upper, span[1])
+    return spans
+
+
+def _groups(view: View, densities: Densities) -> tuple[list[pd.DataFrame], list[Any]]:
+    """Each group's rows, over the range where it has data, and its level."""
+    assert view.group is not None
+    joint, frames, levels = densities([view.x, view.group]), [], []
+    for key, rows in split(view.rows, [view.group]):
+        if joint is not None:
+            own = joint[joint[view.group] == key[view.group]]
+            is_seen = rows[view.x].isin(own.loc[own["share"] > 0, view.x]).to_numpy()
+            rows = rows[
+                is_seen if is_levels(rows[view.x]) else within(numbers(rows[view.x]), own, 0)
+            ]
+        frames.append(rows)
+        levels.append(key[view.group])
+    return frames, levels
+
+
+def _draw_lines(ax: Axes, view: View, densities: Densities, style: Style) -> None:
+    rows, x = view.rows, view.x
+    canvas.guide(ax, 0)
+    if view.group is not None:
+        frames, levels = _groups(view, densities)
+        draw_series(ax, x, frames, style.group_pens(levels))
+    else:
+        if view.term.is_random and is_levels(rows[x]):
+            rows = rows.sort_values("estimate")
+            rows[x] = rows[x].cat.set_categories(rows[x].drop_duplicates().tolist())
+        draw_series(ax, x, *by_class(rows, style))
+    if view.term.is_random and is_levels(rows[x]) and len(rows) > _MOST_NAMED_GROUPS:
+        ax.set(xticks=[], xlim=(-0.02 * len(rows), 1.02 * len(rows)))
+        name_axis(ax, "x", f"{style.name(x)}: {rows[x].nunique():,} groups, in order")
+    else:
+        variable_axis(ax, "x", rows[x], style)
+        draw_rug(ax, densities([x]))
+
+
+def _name_groups(ax: Axes, view: View, densities: Densities, style: Style) -> None:
+    if view.group is not None:
+        frames, levels = _groups(view, densities)
+        name_curves(ax, frames, style.group_pens(levels), _GROUP_NAME_WIDTH)
+
+
+def _is_first_curve(ax: Axes, axes: Sequence[Axes], cells: Sequence[_Panel]) -> bool:
+    place = axes.index(ax)
+    return canvas.starts_row(ax) or cells[place - 1].view.y is not None
+
+
+def _title(ax: Axes, cell: _Panel, style: Style, names_class: bool) -> None:
+    view, term = cell.view, cell.view.term
+    lines, colour = [], INK
+    if cell.owner is not None and names_class:
+        lines, colour = [cell.owner.name], legible(cell.owner.colour)
+    if view.y is not None or view.group is not None:
+        name = style.term(term.label, term.columns)
+        # The axes name a surface's variables, so a long title need not.
+        if len(name) <= _LONGEST_TITLE or style.name(term.label, ""):
+            lines.append(name)
+        lines.append(style.settings(view.held))
+    elif len(term.columns) == 1 and term.label != view.x:
+        lines.append(style.name(term.label, ""))
+    canvas.title(ax, *lines, colour=colour)
+
+
+def _make_room(
+    figure: Figure,
+    axes: Sequence[Axes],
+    cells: Sequence[_Panel],
+    places: Sequence[int],
+    n_columns: int,
+    style: Style,
+) -> None:
+    """Widen each column, and heighten each row, by the most that stands outside its panels."""
+    widths, heights = np.zeros(n_columns), np.zeros(max(places) // n_columns + 1)
+    for ax, cell, place in zip(axes, cells, places, strict=True):
+        view, (row, column) = cell.view, divmod(place, n_columns)
+        width = 0.0 if view.y is None else _DECORATION * (1 + is_levels(view.rows[view.y]))
+        if view.group is not None:
+            pens = style.group_pens(list(view.rows[view.group].unique()))
+            width = margin_size(pens, _GROUP_NAME_WIDTH)[0]
+        widths[column] = max(widths[column], width)
+        heights[row] = max(heights[row], canvas.text_height(ax))
+    canvas.grow(figure, widths.sum(), heights.sum())

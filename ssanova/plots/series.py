@@ -1,0 +1,91 @@
+"""Curves with bands, points with intervals, and names written beside them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from ssanova.arrays import FloatArray
+from ssanova.plots.canvas import room
+from ssanova.plots.scales import is_levels, numbers
+from ssanova.plots.style import SMALL, Pen, extent, fitted, legible
+
+NAME_WIDTH = 110  # points, at most, of a name in the margin
+_LEADER = 10  # points from the panel to a name
+_MOST_BANDS = 6  # more bands than this in a panel hide the curves
+
+
+def draw_series(
+    ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence[Pen], bands: bool | None = None
+) -> None:
+    """Each frame's `estimate` against `x`, between `lower` and `upper` if it has them."""
+    for place, (frame, pen) in enumerate(zip(frames, pens, strict=True)):
+        places, estimate = numbers(frame[x]), frame["estimate"].to_numpy(float)
+        has_bounds = bands is not False and "lower" in frame and frame["lower"].notna().any()
+        if is_levels(frame[x]):
+            places = places + 0.6 * ((place + 0.5) / len(frames) - 0.5)
+            is_crowded = len(frame) * len(frames) > 40
+            if has_bounds:
+                width, alpha = (0.6, 0.4) if is_crowded else (1.2, 1)
+                bounds = frame["lower"], frame["upper"]
+                ax.vlines(places, *bounds, color=pen.colour, linewidth=width, alpha=alpha)
+            size = 1.8 if is_crowded else 4
+            ax.plot(places, estimate, pen.marker, color=pen.colour, markersize=size)
+            continue
+        if has_bounds and (bands or len(frames) <= _MOST_BANDS):
+            draw_band(ax, frame, x, pen.colour, 0.2 if len(frames) <= 2 else 0.14)
+        marker = pen.marker if len(frame) == 1 else ""
+        ax.plot(places, estimate, color=pen.colour, ls=pen.dashes, marker=marker, linewidth=1.5)
+
+
+def draw_band(ax: Axes, frame: pd.DataFrame, x: str, colour: str, alpha: float) -> None:
+    bounds = frame["lower"].to_numpy(float), frame["upper"].to_numpy(float)
+    ax.fill_between(numbers(frame[x]), *bounds, color=colour, alpha=alpha, linewidth=0)
+
+
+def margin_size(pens: Sequence[Pen], width: float = NAME_WIDTH) -> tuple[float, float]:
+    """The points across and down that these names take in a margin."""
+    sizes = np.array([extent(fitted(pen.name, width, SMALL, lines=2), SMALL) for pen in pens])
+    return sizes[:, 0].max() + _LEADER, sizes[:, 1].sum()
+
+
+def name_in_margin(
+    ax: Axes, heights: ArrayLike, pens: Sequence[Pen], width: float = NAME_WIDTH
+) -> None:
+    """Name each series on the right, as near its height as the others allow. Set limits first."""
+    if not pens:
+        return
+    ends = np.column_stack([np.zeros(len(pens)), np.nan_to_num(heights)])
+    targets = (ax.transScale + ax.transLimits).transform(ends)[:, 1].clip(0, 1)
+    size = SMALL * min(1, room(ax)[1] / margin_size(pens, width)[1])
+    names = [fitted(pen.name, width, SMALL, lines=2) for pen in pens]
+    places = spread(targets, np.array([extent(name, size)[1] for name in names]) / room(ax)[1])
+    for name, pen, target, place in zip(names, pens, targets, places, strict=True):
+        leader = {"arrowstyle": "-", "color": pen.colour, "linewidth": 0.6, "relpos": (0, 0.5)}
+        ax.annotate(
+            name,
+            (1, target),
+            (_LEADER, place),
+            xycoords="axes fraction",
+            textcoords=("offset points", "axes fraction"),
+            va="center",
+            fontsize=size,
+            color=legible(pen.colour),
+            arrowprops=leader | {"shrinkA": 1, "shrinkB": 1, "patchA": None},
+            annotation_clip=False,
+        )
+
+
+def spread(targets: FloatArray, heights: FloatArray) -> FloatArray:
+    """The centres in [0, 1] nearest the targets, in least squares, at which no boxes overlap."""
+    order = np.argsort(targets, kind="stable")
+    packed = np.cumsum(heights[order]) - heights[order] / 2
+    # What remains is an isotonic regression, by its max-min formula.
+    sums, n = np.concatenate([[0], np.cumsum(targets[order] - packed)]), len(targets)
+    first, last = np.ogrid[:n, :n]
+    means = (sums[last + 1] - sums[first]) / np.maximum(last + 1 - first, 1)
+    shifts = [means[: i + 1, i:].min(axis=1).max() for i in range(n)]
+    centres = packed + np.clip(shifts, 0, max(1 - heights.sum(), 0))
+    return np.asarray(centres[np.argsort(order)])

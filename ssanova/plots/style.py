@@ -1,0 +1,132 @@
+"""Colours, type sizes, and the words that stand for variables, terms and classes."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex, to_rgb
+
+from ssanova.errors import DataError
+
+SMALL, NORMAL = 8.0, 9.0  # points
+INK, FAINT = "#222222", "#8a8a8a"
+LETTER_WIDTH = 0.6  # of the type size: a little over the mean of DejaVu Sans
+LINE_HEIGHT = 1.3
+
+# Six of Okabe and Ito's colours, then six that stay apart from them without red or green cones.
+CLASS_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"),
+    *("#332288", "#882255", "#DDCC77", "#222222", "#117733", "#BBBBBB"),
+)
+_MARKERS = "os^DvP<X>ph*"
+_DASHES = ("-", "--", "-.", ":")
+_N_DISTINCT = 6  # past these, colour alone is not enough, and lines are dashed too
+
+Labels: TypeAlias = Mapping[Any, str] | None
+
+
+@dataclass(frozen=True)
+class Pen:
+    """How one series is drawn and named."""
+
+    name: str
+    colour: str
+    marker: str = "o"
+    dashes: str = "-"
+
+
+@dataclass(frozen=True)
+class Style:
+    """A class's colour depends on its place among `classes` alone. `labels` renames anything."""
+
+    classes: Sequence[Any] = ()
+    labels: Labels = field(default=None)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.labels, Mapping | None):
+            raise DataError(
+                f"labels must be a mapping, such as {{'age': 'Age (years)'}}, not {self.labels!r}"
+            )
+
+    def name(self, key: Any, default: str | None = None) -> str:
+        """The user's word for a variable, term, class or level. Spaces in a key do not count."""
+        for known, label in (self.labels or {}).items():
+            if str(known).replace(" ", "") == str(key).replace(" ", ""):
+                return str(label)
+        return str(key) if default is None else default
+
+    def term(self, label: str, variables: Sequence[str]) -> str:
+        """The user's word for the term, or else one made from those for its variables."""
+        names = [self.name(variable) for variable in variables]
+        joint = (" × " if ":" in label else ", ").join(names)
+        return self.name(label, joint if len(names) <= 3 else None)
+
+    def pen(self, label: Any) -> Pen:
+        place = self.classes.index(label) if label in self.classes else 0
+        return Pen(
+            self.name(label),
+            CLASS_COLOURS[place % len(CLASS_COLOURS)],
+            _MARKERS[(place + place // len(CLASS_COLOURS)) % len(_MARKERS)],
+            _DASHES[place // _N_DISTINCT % len(_DASHES)],
+        )
+
+    def group_pens(self, values: Sequence[Any]) -> list[Pen]:
+        """For a predictor's values, in colours that no class has."""
+        shades = colormaps["magma"](np.linspace(0.12, 0.7, len(values)))
+        return [
+            Pen(
+                self.value(v), to_hex(shade), _MARKERS[i % len(_MARKERS)], _DASHES[i % len(_DASHES)]
+            )
+            for i, (v, shade) in enumerate(zip(values, shades, strict=True))
+        ]
+
+    def value(self, value: Any) -> str:
+        """A variable's value, as a caption would give it."""
+        if isinstance(value, pd.Timestamp):
+            return str(value).removesuffix(" 00:00:00")[: len("2000-01-01 00:00")]
+        if isinstance(value, pd.Timedelta):
+            return f"{value / pd.Timedelta(days=1):.4g} days"
+        if isinstance(value, float):
+            return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+        return self.name(value)
+
+    def settings(self, values: Mapping[str, Any]) -> str:
+        return ", ".join(f"{self.name(name)} = {self.value(v)}" for name, v in values.items())
+
+
+def fitted(text: str, room: float, size: float = NORMAL, lines: int = 3) -> str:
+    """Text to print as typed, wrapped to `room` points. If too long, it loses its middle."""
+    width = max(int(room / (LETTER_WIDTH * size)), 6)
+    parts = [part for line in text.splitlines() for part in textwrap.wrap(line, width)]
+    if len(parts) > lines:
+        # Long names tend to differ at their ends.
+        kept = width - 1 if lines > 1 else width // 2
+        start = parts[: lines - 1] if lines > 1 else [text[: width - 1 - kept]]
+        parts = ["\n".join([*start, "…" + text[-kept:]]).replace("\n", "\n" * (lines > 1))]
+    return "\n".join(parts).replace("$", r"\$")
+
+
+def extent(text: str, size: float) -> tuple[float, float]:
+    """About how wide and high the text is, in points."""
+    lines = text.split("\n")
+    return max(map(len, lines)) * LETTER_WIDTH * size, len(lines) * LINE_HEIGHT * size
+
+
+def tint(colour: str, strength: float) -> str:
+    """The colour thinned with white."""
+    red, green, blue = 1 - strength * (1 - np.array(to_rgb(colour)))
+    return to_hex((red, green, blue))
+
+
+def legible(colour: str) -> str:
+    """The colour, darkened if need be for text on white."""
+    red, green, blue = np.array(to_rgb(colour)) * min(1, 0.45 / max(lightness(colour), 0.01))
+    return to_hex((red, green, blue))
+
+
+def lightness(colour: str) -> float:
+    return float(np.dot(to_rgb(colour), (0.299, 0.587, 0.114)))

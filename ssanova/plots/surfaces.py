@@ -1,0 +1,119 @@
+"""A function of two variables, in colour, masked where there are no data."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps, ticker
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import BoundaryNorm
+from matplotlib.figure import Figure
+
+from ssanova.arrays import FloatArray
+from ssanova.plots.canvas import caption, panels
+from ssanova.plots.curves import held_fixed
+from ssanova.plots.scales import is_levels, name_axis, numbers, variable_axis
+from ssanova.plots.style import FAINT, INK, SMALL, Style
+from ssanova.plots.support import nearness
+
+_MASK_POINTS = 100
+
+
+def as_grid(
+    frame: pd.DataFrame, x: str, y: str, value: str
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The places along each axis, and the values as (ys, xs)."""
+    xs, columns = np.unique(numbers(frame[x]), return_inverse=True)
+    ys, rows = np.unique(numbers(frame[y]), return_inverse=True)
+    values = np.full((len(ys), len(xs)), np.nan)
+    values[rows, columns] = frame[value].to_numpy(float)
+    return xs, ys, values
+
+
+def is_smooth(frame: pd.DataFrame, x: str, y: str) -> bool:
+    """Whether contours make sense."""
+    return all(not is_levels(frame[name]) and frame[name].nunique() > 1 for name in (x, y))
+
+
+def shown_range(
+    frame: pd.DataFrame, x: str, y: str, density: pd.DataFrame | None
+) -> tuple[float, float]:
+    """Of the estimates that are not masked."""
+    xs, ys, values = as_grid(frame, x, y, "estimate")
+    if density is not None and (is_near := nearness(density, xs, ys) > 0.5).any():
+        values = values[is_near]
+    return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+def draw_surface(
+    ax: Axes,
+    frame: pd.DataFrame,
+    x: str,
+    y: str,
+    density: pd.DataFrame | None,
+    style: Style,
+    span: tuple[float, float],
+    *,
+    scale: str = "",
+    is_centred: bool = True,
+    is_map: bool = False,
+) -> None:
+    """`span` is the range to colour. A centred surface is red above zero and blue below."""
+    largest = max(map(abs, span)) or 1.0
+    span = (-largest, largest) if is_centred else span
+    levels = np.asarray(ticker.MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(*span))
+    shades = colormaps["RdBu_r" if is_centred else "viridis"]
+    norm = BoundaryNorm(levels, shades.N, clip=True)
+    xs, ys, values = as_grid(frame, x, y, "estimate")
+    if is_smooth(frame, x, y):
+        inset = 1e-6 * (levels[1] - levels[0])
+        values = values.clip(levels[0] + inset, levels[-1] - inset)
+        ax.contourf(xs, ys, values, levels, cmap=shades, norm=norm)
+        if len(crossed := levels[(levels > np.nanmin(values)) & (levels < np.nanmax(values))]):
+            ax.contour(xs, ys, values, crossed, colors=INK, linewidths=0.25, linestyles="-")
+        _mask(ax, xs, ys, density)
+    else:
+        if density is not None:
+            values = np.where(nearness(density, xs, ys) > 0.5, values, np.nan)
+        ax.pcolormesh(xs, ys, values, cmap=shades, norm=norm, shading="nearest")
+    variable_axis(ax, "x", frame[x], style)
+    variable_axis(ax, "y", frame[y], style)
+    if is_map and 0.2 < np.ptp(ys) / (np.ptp(xs) or np.inf) < 5:
+        ax.set_aspect("equal")
+    bar = ax.figure.colorbar(ScalarMappable(norm, shades), cax=ax.inset_axes((1.03, 0, 0.045, 1)))
+    bar.set_ticks(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+    bar.minorticks_off()
+    bar.ax.spines[:].set_linewidth(0.4)
+    bar.ax.tick_params(labelsize=SMALL, length=2, width=0.5, pad=1.5)
+    bar.ax.yaxis.get_offset_text().set(fontsize=SMALL, horizontalalignment="left")
+    name_axis(bar.ax, "y", scale)
+
+
+def surface_figure(
+    frame: pd.DataFrame,
+    x: str,
+    y: str,
+    density: pd.DataFrame | None,
+    style: Style,
+    *,
+    scale: str,
+    is_map: bool,
+    ax: Axes | None = None,
+) -> Figure:
+    """`estimate` over a grid of `x` and `y`, with the frame's constant columns as a caption."""
+    figure, (ax,) = panels(1, ax)
+    span = shown_range(frame, x, y, density)
+    draw_surface(
+        ax, frame, x, y, density, style, span, scale=scale, is_centred=False, is_map=is_map
+    )
+    caption([ax], held_fixed(frame, [x, y], style))
+    return figure
+
+
+def _mask(ax: Axes, xs: FloatArray, ys: FloatArray, density: pd.DataFrame | None) -> None:
+    if density is None:
+        return
+    xs, ys = (np.linspace(each[0], each[-1], _MASK_POINTS) for each in (xs, ys))
+    near = nearness(density, xs, ys)
+    if near.min() < 0.5 < near.max():
+        ax.contourf(xs, ys, near, [-1, 0.5], colors=[ax.get_facecolor()], zorder=2.1)
+        ax.contour(xs, ys, near, [0.5], colors=FAINT, linewidths=0.5, zorder=2.2)

@@ -1,0 +1,105 @@
+"""Cut a term's frame into views: what one panel can show of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.plots.scales import is_levels, numbers
+from ssanova.plots.support import Densities, quantiles
+
+_MOST_GROUPS = 6  # curves in a panel; more levels make a heat map
+_MOST_SLICES = 4  # levels of a third variable
+_SLICE_QUANTILES = (0.1, 0.5, 0.9)
+
+
+@dataclass(frozen=True)
+class TermShape:
+    """A term's columns in the frame of components."""
+
+    label: str
+    columns: tuple[str, ...]
+    is_map: bool = False  # its variables share a unit
+    is_random: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """Rows of every class, against `x`: alone, in a curve for each `group`, or over `y`."""
+
+    term: TermShape
+    rows: pd.DataFrame
+    x: str
+    y: str | None = None
+    group: str | None = None
+    held: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def can_overlay(self) -> bool:
+        """Whether several classes can share its panel."""
+        return self.y is None and self.group is None and not self.term.is_random
+
+
+def views_of(
+    term: TermShape, frame: pd.DataFrame, densities: Densities, at: Mapping[str, "pd.Series[Any]"]
+) -> list[View]:
+    """`at` gives the values at which to slice a term in three or more variables."""
+    rows = frame.loc[
+        frame["term"] == term.label, ["class", "estimate", "lower", "upper", *term.columns]
+    ].drop_duplicates(["class", *term.columns])
+    sizes = {name: rows[name].nunique() for name in term.columns}
+    if len(sizes) == 1:
+        return [View(term, rows, term.columns[0])]
+    if prod(sizes.values()) * rows["class"].nunique() != len(rows):
+        return _lines(term, rows)
+    # Numbers make the best axes, and of two categories the smaller makes the better groups.
+    x, second, *rest = sorted(
+        term.columns,
+        key=lambda name: (
+            len(sizes) > 2 and name in at,
+            is_levels(rows[name]),
+            -sizes[name] * is_levels(rows[name]),
+        ),
+    )
+    if is_levels(rows[x]) and not is_levels(rows[second]):
+        x, second = second, x
+    is_grouped = is_levels(rows[second]) and sizes[second] <= _MOST_GROUPS
+    y, group = (None, second) if is_grouped else (second, None)
+    views = []
+    for values in product(*(_slices(rows[name], densities, at.get(name)) for name in rest)):
+        held = dict(zip(rest, values, strict=True))
+        inside = rows[rest].eq(pd.Series(held)).all(axis=1) if rest else slice(None)
+        views.append(View(term, rows.loc[inside], x, y, group, held))
+    return views
+
+
+def _lines(term: TermShape, rows: pd.DataFrame) -> list[View]:
+    """The frame holds a line along each variable, through one centre."""
+    places = np.array([numbers(rows[name]) for name in term.columns])
+    is_off = places != np.array([[pd.Series(row).mode().iloc[0]] for row in places])
+    n_off = is_off.sum(axis=0)
+    return [
+        View(term, rows[n_off == off].sort_values(name, kind="stable"), name)
+        for name, off in zip(term.columns, is_off, strict=True)
+    ]
+
+
+def _slices(
+    column: "pd.Series[Any]", densities: Densities, wanted: "pd.Series[Any] | None"
+) -> Sequence[Any]:
+    """The grid's values nearest those wanted; or the commonest levels, or three quantiles."""
+    density = densities([str(column.name)])
+    assert density is not None
+    if wanted is not None:
+        targets = numbers(wanted)
+    elif is_levels(column):
+        targets = np.sort(numbers(density.nlargest(_MOST_SLICES, "share").iloc[:, 0]))
+    else:
+        targets = quantiles(density, _SLICE_QUANTILES)
+    grid = column.drop_duplicates()
+    nearest = np.abs(numbers(grid)[:, None] - targets).argmin(axis=0)
+    return grid.iloc[pd.unique(nearest)].tolist()
