@@ -13,8 +13,10 @@ from ssanova.svm.problem import centre
 
 RELAXATION = 1.7
 _BALANCE_SHARE = 0.6
-_SEARCH_TOLERANCE = 0.005
-_SEARCH_ITERATIONS = 120
+# The search's relative residual. Few rows make a criterion sensitive, and more steps cheap.
+_TOLERANCE_PER_ROW = 5e-6
+_TOLERANCES = (0.0015, 0.01)
+_SEARCH_ITERATIONS = 180
 _CHECK_EVERY = 6
 
 
@@ -79,11 +81,12 @@ def settle(gram: Gram, bounds: FloatArray, rounding: float, start: Iterate | Non
     smoother = gram.smoother(ridge)
     bounds = bounds.astype(gram.dtype)
     state = (start or cold_start(bounds)).state(ridge).astype(gram.dtype)
+    tolerance = np.clip(_TOLERANCE_PER_ROW * bounds.shape[-1], *_TOLERANCES)
     for iteration in range(1, _SEARCH_ITERATIONS + 1):
         iterate = step(state, bounds, smoother, ridge, rounding)
         if iteration % _CHECK_EVERY == 0:
             size = min(np.linalg.norm(iterate.duals), np.linalg.norm(iterate.scores) / ridge)
-            if np.linalg.norm(iterate.residual) <= _SEARCH_TOLERANCE * size:
+            if np.linalg.norm(iterate.residual) <= tolerance * size:
                 break
         state += RELAXATION * iterate.residual
     return iterate

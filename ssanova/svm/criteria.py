@@ -8,6 +8,9 @@ from ssanova.svm.grams import Gram
 from ssanova.svm.problem import Problem, centre
 
 N_FOLDS = 5
+# A wide ramp steadies the count of errors, but favours wide kernels for their confidence. Past this
+# many rows it narrows, as the count steadies by itself.
+_FULL_RAMP_ROWS = 400
 
 
 def ramp(problem: Problem, scores: FloatArray) -> FloatArray:
@@ -16,7 +19,8 @@ def ramp(problem: Problem, scores: FloatArray) -> FloatArray:
     others = scores.copy()
     others[problem.labels, rows] = -np.inf
     rivals = others.argmax(axis=0)
-    lead = (scores[problem.labels, rows] - others[rivals, rows]) / (1 + problem.margin)
+    width = (1 + problem.margin) * min(1, _FULL_RAMP_ROWS / len(problem)) ** 0.5
+    lead = (scores[problem.labels, rows] - others[rivals, rows]) / width
     losses: FloatArray = problem.bounds[rivals, rows] * np.clip(0.5 - lead, 0, 1)
     return losses
 

@@ -7,13 +7,13 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.progress import Report
 from ssanova.svm.freedom import degrees_of_freedom
-from ssanova.svm.landmarks import on_landmarks
+from ssanova.svm.landmarks import find_landmarks, on_landmarks
 from ssanova.svm.layout import Layout
 from ssanova.svm.machine import GaussianTerm, Machine
 from ssanova.svm.rows import DistinctRows
 from ssanova.svm.sample import MOST_EXACT_ROWS, Sample, Setting, kernel_sums
 from ssanova.svm.solution import Solution
-from ssanova.svm.solver import solve
+from ssanova.svm.solver import LEAST_SINGLE_PRECISION_RIDGE, solve
 
 # With more rows the solver stops at the accepted gap, which single precision can reach.
 _MOST_DOUBLE_PRECISION_ROWS = 2_000
@@ -36,12 +36,13 @@ class Fitted:
 def fit_machine(
     layout: Layout, rows: DistinctRows, sample: Sample, setting: Setting, report: Report
 ) -> Fitted:
-    solved, landmarks, own_setting = sample, None, setting
-    if sample.points and len(sample) > MOST_EXACT_ROWS:
-        solved, landmarks = on_landmarks(sample, setting)
+    solved, own_setting = sample, setting
+    if landmarks := find_landmarks(sample, setting):
+        solved = on_landmarks(sample, setting, landmarks)
         own_setting = Setting(setting.amplitudes, np.empty(0))
+    dense_type = sample.dense_type(setting, LEAST_SINGLE_PRECISION_RIDGE)
     is_small = len(sample) <= _MOST_DOUBLE_PRECISION_ROWS
-    gram = solved.gram(own_setting, np.float64 if is_small else np.float32)
+    gram = solved.gram(own_setting, np.float64 if is_small else dense_type)
     solution = solve(sample.problem, gram, report)
 
     found = solution.coefficients[rows.places]
@@ -51,7 +52,7 @@ def fit_machine(
     by_feature[:, 0] = solution.intercepts[rows.places]
     gaussians = []
     for place, (points, kernel, multiplier) in enumerate(sample.gaussians(setting)):
-        if landmarks is None:
+        if not landmarks:
             support = solution.duals.any(axis=0) & (multiplier > 0)
             centres, coefficients = points[support], multiplier * found[:, support]
         else:
@@ -76,5 +77,5 @@ def fit_machine(
         setting.sigmas,
         degrees_of_freedom(solved, own_setting, gram, on_margin)[rows.places],
         confusion[np.ix_(rows.places, rows.places)],
-        sum(len(each.centres) for each in landmarks or []),
+        sum(len(each.centres) for each in landmarks) if len(sample) > MOST_EXACT_ROWS else 0,
     )

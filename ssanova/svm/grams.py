@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import cho_solve, cholesky, lapack
 
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.svm.problem import centre
@@ -38,9 +38,7 @@ class DenseGram:
     def smoother(self, ridge: float) -> Smoother:
         """The weighted kernel ridge fit, with a free constant, to each row of its argument."""
         noise = self._noise(ridge)
-        system = self.matrix.copy().T
-        system[np.diag_indices_from(system)] += noise
-        factor = cholesky(system, lower=True, overwrite_a=True, check_finite=False)
+        factor = _factor(self.matrix.copy(), noise)
         solve = lapack.spotrs if self.dtype == np.float32 else lapack.dpotrs
         ones = solve(factor, np.ones_like(noise), lower=True)[0]
         ones /= ones.sum()
@@ -51,6 +49,12 @@ class DenseGram:
             return targets - solved * noise
 
         return smooth
+
+    def interpolate(self, rows: BoolArray, targets: FloatArray) -> FloatArray:
+        """Coefficients of `rows` that reproduce `targets` there, as nearly as precision allows."""
+        factor = _factor(self.matrix[np.ix_(rows, rows)], 100 * self._noise(0.0)[rows])
+        coefficients: FloatArray = cho_solve((factor, True), targets.T, check_finite=False).T
+        return coefficients
 
     def covariances(self, on_margin: BoolArray, rounding: float, rows: IntArray) -> FloatArray:
         """Q_ii − Q_iM (Q_MM + rounding / weight)⁻¹ Q_Mi for each of `rows`: a k×k matrix each."""
@@ -77,7 +81,7 @@ class DenseGram:
 
     def _noise(self, ridge: float) -> FloatArray:
         # Rounding error can leave the matrix indefinite by about this much.
-        least = np.finfo(self.dtype).eps * self.diagonal.sum()
+        least = np.finfo(self.dtype).eps * self.diagonal.sum() + 1e-30
         noise: FloatArray = np.maximum(ridge / self.weights, least).astype(self.dtype)
         return noise
 
@@ -166,10 +170,15 @@ def contrasts_of(n_classes: int) -> FloatArray:
     return np.linalg.eigh(centre(np.eye(n_classes)))[1][:, 1:].T
 
 
+def _factor(system: FloatArray, noise: FloatArray | float = 0.0) -> FloatArray:
+    """The lower Cholesky factor of system + diag(noise). Overwrites `system`."""
+    system[np.diag_indices_from(system)] += noise
+    return cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+
+
 def inverse_root(system: FloatArray) -> FloatArray:
     """The lower triangular T with T'T = system⁻¹. Overwrites `system`."""
-    factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-    root: FloatArray = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    root: FloatArray = lapack.dtrtri(_factor(system), lower=True, overwrite_c=True)[0]
     return root
 
 

@@ -20,6 +20,7 @@ Criterion: TypeAlias = str | Callable[[Setting], float]
 _MOST_DENSE_DUALS = 2600
 _MOST_COEFFICIENTS = 600
 _WARM_STARTS = 6
+_LEAST_RIDGE = 0.5  # of ADMM, at amplitudes high enough for rounding error to matter
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,12 @@ class Judge:
         bounds = problem.bounds
         if self.criterion == "cv":
             bounds = bounds * (1 - self._shares[:, None])
-        gram = self.sample.gram(setting, np.float64 if self.criterion == "gacv" else np.float32)
-        quick = gram
+        dense_type = self.sample.dense_type(setting, _LEAST_RIDGE)
+        quick = gram = self.sample.gram(
+            setting, np.float64 if self.criterion == "gacv" else dense_type
+        )
         if isinstance(gram, DenseGram):
-            quick = DenseGram(gram.matrix.astype(np.float32, copy=False), gram.weights)
+            quick = DenseGram(gram.matrix.astype(dense_type, copy=False), gram.weights)
         iterate = settle(quick, bounds, problem.rounding, nearest.iterate if nearest else None)
 
         if callable(self.criterion):

@@ -1,4 +1,4 @@
-"""Gaussian kernels as features on landmarks, for more rows than the exact kernel has room for."""
+"""Gaussian kernels as features on landmarks: where few suffice, or the kernel has no room."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,18 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.arrays import FloatArray
+from ssanova.kernels.closed_forms import Gaussian
 from ssanova.kernels.landmarks import choose_landmarks
-from ssanova.svm.sample import MEMORY_BUDGET, Sample, Setting, kernel_sums
+from ssanova.svm.sample import MEMORY_BUDGET, MOST_EXACT_ROWS, Sample, Setting, kernel_sums
 
 # More hardly lower the error, and the solver's time goes with the square of their number.
 _MOST_LANDMARKS = 2_500
 _FEWEST_LANDMARKS = 100
 _CANDIDATES = 10_000
-_REDUNDANT = 1e-9  # a landmark whose section the others explain to within this is left out
+# In few dimensions a kernel's rank is often so low that the interior-point method is the quicker.
+_MOST_SPANNED_DIMENSIONS = 4
+_MOST_SPANNING = 1_200  # coefficients
+_REDUNDANT = 1e-10  # a landmark whose section the others explain to within this is left out
 
 
 @dataclass(frozen=True)
@@ -23,19 +27,54 @@ class Landmarks:
     centres: FloatArray
     whitening: FloatArray
 
+    @staticmethod
+    def of(centres: FloatArray, factor: FloatArray) -> "Landmarks":
+        """From the lower Cholesky factor of the kernel among the centres."""
+        return Landmarks(centres, lapack.dtrtri(np.tril(factor), lower=True)[0])
 
-def on_landmarks(sample: Sample, setting: Setting) -> tuple[Sample, list[Landmarks]]:
+
+def find_landmarks(sample: Sample, setting: Setting) -> list[Landmarks]:
+    """One set for each Gaussian component, or none if the whole kernel is to be used."""
+    gaussians = [(points, kernel) for points, kernel, _ in sample.gaussians(setting)]
+    if not gaussians:
+        return []
+    if len(sample) > MOST_EXACT_ROWS:
+        room = min(_MOST_LANDMARKS, MEMORY_BUDGET // (8 * len(sample)))
+        count = max(room // len(gaussians), _FEWEST_LANDMARKS)
+        return [_spread_out(points, kernel, count) for points, kernel in gaussians]
+    room = min(len(sample) // 4, _MOST_SPANNING // (sample.problem.n_classes - 1))
+    count = (room - len(sample.features)) // len(gaussians)
+    if count <= 0 or any(points.shape[1] > _MOST_SPANNED_DIMENSIONS for points, _ in gaussians):
+        return []
+    found = [_spanning(points, kernel, count) for points, kernel in gaussians]
+    complete = [each for each in found if each is not None]
+    return complete if len(complete) == len(found) else []
+
+
+def _spread_out(points: FloatArray, kernel: Gaussian, count: int) -> Landmarks:
+    candidates = points[:: 1 + len(points) // _CANDIDATES]
+    centres = candidates[choose_landmarks(candidates, count)]
+    factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
+    return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank])
+
+
+def _spanning(points: FloatArray, kernel: Gaussian, most: int) -> Landmarks | None:
+    """Rows whose sections span all the others', by pivoted Cholesky; None if `most` do not."""
+    factor, unexplained = np.empty((most, len(points))), np.ones(len(points))
+    chosen: list[int] = []
+    for rank in range(most):
+        row = int(unexplained.argmax())
+        if unexplained[row] <= _REDUNDANT:
+            return Landmarks.of(points[chosen], factor[:rank, chosen].T)
+        section = kernel(points[row : row + 1], points)[0] - factor[:rank, row] @ factor[:rank]
+        factor[rank] = section / np.sqrt(unexplained[row])
+        unexplained -= factor[rank] ** 2
+        chosen.append(row)
+    return None
+
+
+def on_landmarks(sample: Sample, setting: Setting, found: list[Landmarks]) -> Sample:
     """The same components in the same order, every one of them made of features."""
-    room = min(_MOST_LANDMARKS, MEMORY_BUDGET // (8 * len(sample)))
-    count = max(room // len(sample.points), _FEWEST_LANDMARKS)
-    found = []
-    for points, kernel, _ in sample.gaussians(setting):
-        candidates = points[:: 1 + len(points) // _CANDIDATES]
-        centres = candidates[choose_landmarks(candidates, count)]
-        factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
-        whitening = lapack.dtrtri(np.tril(factor[:rank, :rank]), lower=True)[0]
-        found.append(Landmarks(centres[pivots[:rank] - 1], whitening))
-
     ends = np.cumsum([len(sample.features), *(len(each.centres) for each in found)]).tolist()
     columns = tuple(map(slice, ends, ends[1:]))
     features = np.empty((ends[-1], len(sample)))
@@ -46,4 +85,4 @@ def on_landmarks(sample: Sample, setting: Setting) -> tuple[Sample, list[Landmar
         kernel_sums(kernel, each.centres, each.whitening, points, out=features[rows])
     eigenvalues = np.r_[sample.eigenvalues, np.ones(ends[-1] - ends[0])]
     traces = sample.traces(setting.sigmas)
-    return Sample(sample.problem, features, eigenvalues, sample.columns + columns, traces), found
+    return Sample(sample.problem, features, eigenvalues, sample.columns + columns, traces)

@@ -11,8 +11,8 @@ from ssanova.kernels.closed_forms import Gaussian
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
 from ssanova.svm.problem import Problem
 
-MEMORY_BUDGET = 10**9  # bytes, for the kernel or its landmark features
-MOST_EXACT_ROWS = 7_000  # the solver holds up to 20 bytes for each pair of rows
+MEMORY_BUDGET = 2**30  # bytes, for the kernel or its landmark features
+MOST_EXACT_ROWS = 6_500  # the solver holds up to 24 bytes for each pair of rows
 _BLOCK_ENTRIES = 2**16  # a block of the kernel stays in the cache through its several passes
 _NEGLIGIBLE_KERNEL = 1e-15  # smaller values would lead to denormal numbers, which are slow
 
@@ -74,6 +74,14 @@ class Sample:
         multipliers = self.multipliers(setting)[len(self.columns) :]
         kernels = [Gaussian(float(sigma)) for sigma in setting.sigmas]
         return list(zip(self.points, kernels, multipliers.tolist(), strict=True))
+
+    def dense_type(self, setting: Setting, least_ridge: float) -> DTypeLike:
+        """Single precision, which is twice as quick, if its rounding error is below the ridge."""
+        trace = len(self) * (
+            self.variances(setting).sum() + sum(g[2] for g in self.gaussians(setting))
+        )
+        error = np.finfo(np.float32).eps * trace * self.problem.weights.max()
+        return np.float32 if error < least_ridge else np.float64
 
     def gram(self, setting: Setting, dense_type: DTypeLike = np.float64) -> Gram:
         variances, weights = self.variances(setting), self.problem.weights

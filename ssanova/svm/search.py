@@ -14,6 +14,7 @@ from ssanova.tuning.simplex import nelder_mead
 # Total amplitudes, for rows of weight 1. Outside the range nothing changes but the conditioning.
 _GRID = (1.0, 15.0, 225.0)
 _LONG_GRID = (0.1, *_GRID, 3400.0)
+_CLASSIC_SHIFT = 1 / 60  # that criterion grows in proportion to any amplitude much above 1
 _AMPLITUDE_RANGE = (1e-3, 1e6)
 # One unit of the search, in logarithms: steps of these sizes change a fit about equally.
 _AMPLITUDE_UNIT = 1.3
@@ -36,13 +37,16 @@ class Axis:
 
 
 def grid_start(judge: Judge, given_sigmas: FloatArray) -> Setting:
-    """The best point of a grid, with equal amplitudes. A σ of NaN is to be tuned."""
+    """The smoothest point of a grid within a standard error of its best. A σ of NaN is tuned."""
     sample = judge.sample
     widths = _sigma_grid(sample, given_sigmas)
     equal = np.full(sample.n_components, _unit(sample) / max(sample.n_components, 1))
     totals = _GRID if len(widths) > 1 else _LONG_GRID
-    trials = (judge(Setting(total * equal, sigmas)) for sigmas in widths for total in totals)
-    return min(trials, key=lambda trial: trial.value).setting
+    if judge.criterion == "gacv-classic":
+        equal *= _CLASSIC_SHIFT
+    trials = [judge(Setting(total * equal, sigmas)) for sigmas in widths for total in totals]
+    best = min(trials, key=lambda trial: trial.value)
+    return next(trial for trial in trials if not judge.is_better(best, trial, errors=1.0)).setting
 
 
 def best_widths(judge: Judge, multipliers: FloatArray, given_sigmas: FloatArray) -> Trial:

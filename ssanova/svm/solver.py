@@ -16,10 +16,9 @@ _CHEAP_ITERATIONS = 500
 _CHEAP_ENTRIES = 2e8  # of the kernel or the features, read over all those iterations
 _MOST_ITERATIONS = 6400
 _CHECK_EVERY = 10
-_FIRST_REBALANCE = 100
+_FIRST_REBALANCE = 60
 _MEMORY = 10
-# Single precision is twice as quick, and usually reaches the accepted gap within this many steps.
-_SINGLE_PRECISION_ITERATIONS = 400
+LEAST_SINGLE_PRECISION_RIDGE = 0.03
 
 
 def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
@@ -35,10 +34,10 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
     patience = min(_CHEAP_ITERATIONS, _CHEAP_ENTRIES / entries)
     ridge, rebalance_at = first_ridge(gram), _FIRST_REBALANCE
     iterate = anchor = cold_start(problem.bounds)
-    best, iteration = None, 0
+    best, iteration, accepted = None, 0, ACCEPTED_GAP / 2
     while True:
-        if isinstance(gram, DenseGram) and iteration >= _SINGLE_PRECISION_ITERATIONS:
-            gram = DenseGram(gram.matrix.astype(np.float64, copy=False), gram.weights)
+        if gram.dtype == np.float32:
+            ridge = max(ridge, LEAST_SINGLE_PRECISION_RIDGE)
         smoother, bounds = gram.smoother(ridge), problem.bounds.astype(gram.dtype)
         state = iterate.state(ridge).astype(gram.dtype)
         accelerator = _Anderson(state)
@@ -52,9 +51,12 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
                 solution = _certify(problem, gram, iterate, iteration)
                 best = solution if best is None or solution.gap < best.gap else best
                 report(f"solving, duality gap {best.gap:.0e}")
-                wanted = IDEAL_GAP if iteration < patience else ACCEPTED_GAP
-                if best.gap <= wanted or iteration >= _MOST_ITERATIONS:
-                    return best
+                is_last = iteration >= _MOST_ITERATIONS
+                if is_last or best.gap <= min(accepted, IDEAL_GAP if iteration < patience else 1):
+                    pruned = _on_support(problem, gram, best)
+                    if is_last or pruned.gap <= ACCEPTED_GAP:
+                        return pruned
+                    accepted = best.gap / 4
         del smoother  # frees its factor before the next is made
         ridge, anchor = _rebalanced(ridge, anchor, iterate), iterate
         rebalance_at *= 2
@@ -70,13 +72,24 @@ def _rebalanced(ridge: float, before: Iterate, after: Iterate) -> float:
 
 
 def _certify(problem: Problem, gram: Gram, iterate: Iterate, iteration: int) -> Solution:
-    if isinstance(gram, DenseGram):  # the clipped duals vanish off the support vectors
-        coefficients = -centre(iterate.duals * problem.weights)
-    else:
-        coefficients = (
-            -(iterate.smoothed_duals * problem.weights) @ gram.features.T * gram.variances
-        )
+    coefficients = -centre(iterate.smoothed_duals * problem.weights)
+    if isinstance(gram, FeatureGram):
+        coefficients = coefficients @ gram.features.T * gram.variances
     return certify(problem, gram, coefficients, iterate.scores, iterate.duals, iteration)
+
+
+def _on_support(problem: Problem, gram: Gram, solution: Solution) -> Solution:
+    """Move what is left of the other rows' coefficients to the support vectors, by projection."""
+    support = solution.duals.max(axis=0) > 0
+    if isinstance(gram, FeatureGram) or support.all():
+        return solution
+    coefficients = solution.coefficients * support
+    if support.any():
+        rest = (solution.coefficients - coefficients).astype(gram.dtype) @ gram.matrix
+        coefficients[:, support] += gram.interpolate(support, rest[:, support])
+    return certify(
+        problem, gram, centre(coefficients), solution.scores, solution.duals, solution.iterations
+    )
 
 
 class _Anderson:

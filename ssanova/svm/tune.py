@@ -11,9 +11,10 @@ from ssanova.svm.sample import Sample
 from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
 
-# Rows for the whole search, and for a last short one over the overall amplitude and width.
+# Rows for the whole search, and the most for a last short one over the overall amplitude and width.
 _DENSE_ROWS = (1_500, 5_000)
 _FEATURE_ROWS = (5_000, 25_000)
+_SLOW_GRID_ROWS = 400
 _LAST_EVALUATIONS_PER_AXIS = 3
 _LAST_STEP = 0.5
 
@@ -37,8 +38,8 @@ def tune(
     few, many = _DENSE_ROWS if sample.points else _FEATURE_ROWS
     part = sample.subsample(few, generator)
     judge = Judge(part, criterion, generator, record)
-    # On a dense kernel five folds cost less than the margin system, and find the same valley.
-    is_quicker = judge.criterion == "gacv" and part.is_dense
+    # On a large dense kernel five folds are quicker than GACV, and find the same valley.
+    is_quicker = judge.criterion == "gacv" and part.is_dense and len(part) > _SLOW_GRID_ROWS
     start = grid_start(Judge(part, "cv", generator, record) if is_quicker else judge, sigmas)
     best = descend(judge, judge(start), overall_axes(start, is_free))
     if terms is not None:
@@ -46,7 +47,8 @@ def tune(
         best = descend(judge, best, overall_axes(best.setting, is_free))
     best = refine(judge, best, is_free)
     if part is not sample and not callable(criterion):
-        judge = Judge(sample.subsample(many, generator), criterion, generator, record)
+        size = min(max(2 * few, len(sample) // 2), many)  # costs about as much as the final fit
+        judge = Judge(sample.subsample(size, generator), criterion, generator, record)
         axes = overall_axes(best.setting, is_free)
         best = descend(judge, judge(best.setting), axes, _LAST_EVALUATIONS_PER_AXIS, _LAST_STEP)
     return Tuned(best, judge)

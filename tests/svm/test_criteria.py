@@ -1,0 +1,99 @@
+"""The criteria against brute force."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics.pairwise import rbf_kernel
+
+import ssanova
+from ssanova.svm import criteria
+from ssanova.svm.admm import settle
+from ssanova.svm.grams import DenseGram, FeatureGram, cross_product
+from ssanova.svm.problem import hinge_problem
+from ssanova.svm.solver import solve
+
+
+def problem_of(labels, counts=None):
+    counts = np.ones(len(labels)) if counts is None else counts
+    return hinge_problem(np.asarray(labels), 1 - np.eye(max(labels) + 1), counts, counts)
+
+
+def test_gacv_tracks_leaving_each_row_out(draw):
+    data = draw(100, seed=3)
+    problem, points = problem_of(data["y"]), data[["x0", "x1"]].to_numpy()
+    kernel = rbf_kernel((points - points.mean(axis=0)) / points.std(axis=0), gamma=0.5 / 0.8**2)
+    estimates, truths, fitted = [], [], []
+    for smoothing in (3e-2, 3e-3, 3e-4):
+        gram, left_out = DenseGram(kernel / (200 * smoothing), problem.weights), []
+        for row in range(100):
+            without = replace(problem, bounds=problem.bounds * (np.arange(100) != row))
+            left_out.append(solve(without, gram).scores[:, row])
+        truths.append(criteria.ramp(problem, np.transpose(left_out)).mean())
+        fitted.append(criteria.ramp(problem, solve(problem, gram).scores).mean())
+        fit = ssanova.msvm("y ~ gaussian(., sigma=0.8)", data, lambdas=smoothing)
+        estimates.append(fit.tuning.value)
+    assert estimates == pytest.approx(truths, abs=0.04)
+    assert truths[-1] - fitted[-1] > 0.08  # so the training loss would not have passed
+
+
+def test_both_forms_of_the_kernel_give_the_textbook_covariance():
+    generator = np.random.default_rng(0)
+    features = np.vstack([np.ones(12), generator.normal(size=(5, 12))])
+    variances, weights = np.r_[0, generator.random(5)], generator.uniform(0.5, 2, 12)
+    on_margin, kernel = generator.random((3, 12)) < 0.3, features.T * variances @ features
+    whole, held = np.kron(np.eye(3) - 1 / 3, kernel + 100), on_margin.ravel()
+    system = whole[np.ix_(held, held)] + np.diag(0.1 / np.tile(weights, 3)[held])
+    left = whole - whole[:, held] @ np.linalg.solve(system, whole[held])
+    expected = np.einsum("jili->ijl", left.reshape(3, 12, 3, 12))
+    low_rank = FeatureGram(features, variances, weights, cross_product(features, weights))
+    for gram in (DenseGram(kernel, weights), low_rank):
+        assert gram.covariances(on_margin, 0.1, np.arange(12)) == pytest.approx(expected, abs=1e-8)
+
+
+def test_with_counts_one_copy_is_left_out(draw):
+    data, counts = draw(40), np.arange(40) % 3 + 1
+    copies = np.repeat(np.arange(40), counts)
+    kernel = 2 * rbf_kernel(data[["x0", "x1"]], gamma=5)
+
+    def left_out(problem, matrix):
+        gram = DenseGram(matrix, problem.weights)
+        iterate = settle(gram, problem.bounds, problem.rounding, None)
+        for _ in range(30):
+            iterate = settle(gram, problem.bounds, problem.rounding, iterate)
+        return criteria.left_out_scores(problem, gram, iterate)
+
+    counted = left_out(problem_of(data["y"], counts.astype(float)), kernel)
+    repeated = left_out(problem_of(data["y"][copies]), kernel[np.ix_(copies, copies)])
+    assert counted[:, copies] == pytest.approx(repeated, abs=1e-4)
+
+
+def test_classic_gacv_of_two_classes_is_wahbas_formula(draw):
+    data = draw(80, lambda x: [0, 8 * x[0] - 4])
+    problem, kernel = problem_of(data["y"]), rbf_kernel(data[["x0", "x1"]], gamma=3)
+    gram = DenseGram(kernel, problem.weights)
+    iterate = settle(gram, problem.bounds, 0.0, None)
+    margins, duals = iterate.scores[data["y"], np.arange(80)], iterate.duals.sum(axis=0)
+    # Each row adds its hinge, and α K_ii/(2nλ) once, or twice if it lies beyond the other margin.
+    expected = np.maximum(1 - margins, 0) + duals / 2 * np.where(margins < -1, 2, 1)
+    assert criteria.classic_gacv(problem, gram, iterate) == pytest.approx(expected)
+
+
+def test_folds_share_out_every_class_and_every_count():
+    labels, counts = np.arange(60) % 3, np.r_[np.ones(57), 5, 12, 1000]
+    shares = criteria.fold_shares(problem_of(labels, counts), np.random.default_rng(0))
+    assert shares.sum(axis=0) == pytest.approx(1)
+    assert np.ptp(shares * counts @ np.eye(3)[labels], axis=0).max() <= 1 + 1e-9
+    assert shares[:, -1] == pytest.approx(0.2)
+
+
+def test_a_users_criterion_is_minimised(draw):
+    data, seen = draw(80), []
+
+    def distance(fit):
+        seen.append(abs(np.log(fit.smoothing["lambda"].iloc[0] / 1e-3)))
+        return seen[-1]
+
+    fit = ssanova.msvm("y ~ gaussian(., sigma=1)", data, criterion=distance)
+    assert fit.tuning.criterion == "user"
+    assert fit.tuning.value == min(seen) == distance(fit) < 0.4
