@@ -28,6 +28,7 @@ class Training:
     n: float  # the sum of the counts
     n_dropped: int  # for missing values; rows of zero weight are as if they had never been there
     is_weighted: bool
+    roles: frozenset[str]  # the per-row options that were given
 
 
 def read_training(
@@ -113,4 +114,5 @@ def read_training(
         encoder.totals.count,
         encoder.totals.n_dropped,
         is_weighted=weights is not None,
+        roles=frozenset(options),
     )

@@ -5,6 +5,7 @@ group's are −`follow` times those, plus an independent error of covariance `ow
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
@@ -13,8 +14,8 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.design.design import Values
 from ssanova.inference.components import normal_multiplier
 from ssanova.inference.linearised import Linearised
+from ssanova.inference.profiled import Profiled
 from ssanova.inference.widening import widened_precision
-from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.rows import eliminated
 
@@ -31,30 +32,31 @@ class Posterior:
         )
         self.k, self.q = len(estimate.coefficients), self.dense_design.n_columns
         self.precision = widened_precision(estimate)
-        self.system = System(hessian, self.precision)
-        gradient = estimate.score - self.precision * estimate.coefficients
-        # From the fit to where it would be under the widened prior.
-        self.step = self.system.solve(gradient.ravel()).reshape(gradient.shape)
-
-        on_dense, on_groups = hessian.split(self.precision)
-        own = np.linalg.inv(hessian.groups + on_groups * np.eye(self.k))
-        self.follow, self.own = own @ hessian.cross, estimate.dispersion * own
-        inverse = self.system.dense_inverse
+        self.profiled = profiled = Profiled(hessian, self.precision)
+        self.follow, self.own = profiled.follow, estimate.dispersion * profiled.own
         self.df = np.inf
         if estimate.family.has_dispersion:
             self.df = max(estimate.n - float(estimate.edf.sum()), 1.0)
+        inverse = profiled.system.dense_inverse
         if estimate.sandwich is None:
             self.covariance = estimate.dispersion * inverse
         else:
-            pulled = (self.follow * np.sqrt(on_groups)).reshape(-1, len(inverse))
-            prior = np.diag(on_dense[:, 0]) + pulled.T @ pulled
-            self.covariance = (
-                inverse @ (estimate.sandwich.meat + estimate.dispersion * prior) @ inverse
-            )
+            # The prior's part stands for smoothing bias, as it does without a design.
+            prior = estimate.dispersion * hessian.split(self.precision)[0][:, 0]
+            self.covariance = (inverse @ self.meat + inverse * prior) @ inverse
             self.df = min(self.df, estimate.sandwich.df)
         self.block_rows = int(
             np.clip(_BLOCK_CELLS // (self.k**2 * self.q), _LEAST_BLOCK, _MOST_BLOCK)
         )
+
+    @cached_property
+    def meat(self) -> FloatArray:
+        """The variance of the dense coefficients' score under the design and the groups' prior."""
+        estimate = self.estimate
+        assert estimate.sandwich
+        pulled = self.follow * np.sqrt(estimate.hessian.split(self.precision)[1])
+        of_groups = np.tensordot(pulled, pulled, ((0, 1), (0, 1)))
+        return estimate.sandwich.meat + estimate.dispersion * of_groups
 
     def multiplier(self, level: float) -> float:
         """Standard errors to each side of an interval: Student's where variance is estimated."""

@@ -14,10 +14,13 @@ from ssanova.design import Component
 from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.frames import read_new
+from ssanova.inference.coefficients import coefficient_frame
 from ssanova.inference.components import Effect
+from ssanova.inference.criterion import CriterionProfile
 from ssanova.inference.effects import band_multipliers, term_effect
 from ssanova.inference.grids import term_grid
 from ssanova.inference.posterior import Posterior
+from ssanova.inference.tables import anova_frame, concurvity_frame
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.rows import evaluate
 from ssanova.models.base import Fit
@@ -47,6 +50,10 @@ class LikelihoodFit(Fit):
     def _shifts(self) -> FloatArray:
         return np.zeros(len(self._mixing))
 
+    @property
+    def _term_labels(self) -> list[str]:
+        return [term.label for term in self.schema.formula.terms]
+
     @cached_property
     def _posterior(self) -> Posterior:
         return Posterior(self.estimate)
@@ -58,19 +65,9 @@ class LikelihoodFit(Fit):
         Gaussian terms add `sigma`. Pass the frame as `lambdas` to fit again without tuning.
         """
         estimate = self.estimate
-        places = {id(c): place for place, c in enumerate(estimate.design.penalized)}
         rows = [
-            (
-                label,
-                component.term,
-                component.name,
-                estimate.lambdas[logit, places[id(component)]],
-                estimate.edf[logit, component.columns].sum(),
-                component.rank,
-            )
-            for logit, label in self._logits_in_order()
-            for component in self._components_in_order()
-            if not component.parametric
+            (label, c.term, c.name, chosen, estimate.edf[logit, c.columns].sum(), c.rank)
+            for logit, label, c, chosen in self._lambdas_in_order()
         ]
         frame = pd.DataFrame(rows, columns=["class", "term", "component", "lambda", "edf", "rank"])
         return frame.assign(sigma=frame["term"].map(estimate.sigmas)) if estimate.sigmas else frame
@@ -84,8 +81,95 @@ class LikelihoodFit(Fit):
     def dropped_terms(self) -> list[str]:
         """The terms that are zero everywhere: removed by `select`, or of a constant variable."""
         design, coefficients = self.estimate.design, self.estimate.coefficients
-        labels = [term.label for term in self.schema.formula.terms]
-        return [term for term in labels if not coefficients[:, design.term_columns(term)].any()]
+        return [t for t in self._term_labels if not coefficients[:, design.term_columns(t)].any()]
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The effects without a smooth part, in the units of the data, with 95% intervals.
+
+        A slope is for one unit (a day, for dates), and a `level` is `against` the first one. The
+        intercept is at zero and at first levels of these, and at the average of the other terms.
+        Unless the response is Gaussian, `ratio` is exp(`estimate`): an odds or rate ratio.
+        Penalized effects, such as interactions, are marked `shrunk`; `anova` tests those.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + linear(gly)", ssanova.datasets.wesdr())
+        >>> fit.coefficients["term"].tolist()
+        ['(intercept)', 'linear(gly)']
+        """
+        shown = self._mixing, self._shifts, self._function_labels
+        return coefficient_frame(self._posterior, self.schema, self.summaries, *shown)
+
+    def anova(self, by_class: bool = False) -> pd.DataFrame:
+        """Whether each term is there, and how much it matters.
+
+        Parameters
+        ----------
+        by_class : bool
+            Give a row for each term in each class's logit against the reference.
+
+        Returns
+        -------
+        DataFrame
+            `term`; `edf`; `p_value`, for the term being zero; `importance`, its share of the
+            fitted variation; and `kl_ratio`, the share of the fit that is lost without it. Under
+            about 0.02, little is.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly + bmi", ssanova.datasets.wesdr())
+        >>> fit.anova().set_index("term")["importance"].idxmax()
+        'gly'
+        """
+        mixing = self._mixing if by_class else None
+        return anova_frame(self._posterior, self._term_labels, mixing, self._function_labels)
+
+    def concurvity(self) -> pd.DataFrame:
+        """How far the other terms could stand in for each term.
+
+        Returns
+        -------
+        DataFrame
+            `term`; `concurvity`, the share of its variation that the others can mimic, from 0 to 1;
+            the `closest` of them, and the `closest_share` that it mimics alone.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.regression("upo3 ~ sbtp + ibtp + vsty", ssanova.datasets.ozone())
+        >>> fit.concurvity()["closest"][0]
+        'ibtp'
+        """
+        return concurvity_frame(self.estimate, self._term_labels)
+
+    def criterion_profile(self) -> pd.DataFrame:
+        """The GACV as each λ alone moves about the one chosen, whichever criterion chose it.
+
+        The loss is expanded about the fit, so far from it the values are approximate.
+
+        Returns
+        -------
+        DataFrame
+            `class`, `term`, `component`, `lambda`, `value`. Dropped terms have no rows.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> fit.criterion_profile()["term"].unique().tolist()
+        ['dur', 'gly']
+        """
+        profile = CriterionProfile(self.estimate)
+        rows = [
+            (label, component.term, component.name, chosen * factor, value)
+            for logit, label, component, chosen in self._lambdas_in_order()
+            if np.isfinite(chosen)
+            for factor, value in zip(*profile.along(logit, component), strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["class", "term", "component", "lambda", "value"])
 
     def kernel_matrix(self, term: str, component: str, s: Any, t: Any = None) -> pd.DataFrame:
         """A component's kernel K(s, t), centred under the training data, at the fit's rank.
@@ -149,6 +233,16 @@ class LikelihoodFit(Fit):
         design = self.estimate.design
         return [c for term in self.schema.formula.terms for c in design.of_term(term.label)]
 
+    def _lambdas_in_order(self) -> list[tuple[int, Any, Component, float]]:
+        """Each λ, after its logit's place and label, and its component."""
+        places = {id(c): place for place, c in enumerate(self.estimate.design.penalized)}
+        return [
+            (logit, label, component, self.estimate.lambdas[logit, places[id(component)]])
+            for logit, label in self._logits_in_order()
+            for component in self._components_in_order()
+            if not component.parametric
+        ]
+
     def _summary_of(self, title: str, lines: list[str]) -> SummaryText:
         estimate = self.estimate
         components = self._components_in_order()
@@ -167,6 +261,12 @@ class LikelihoodFit(Fit):
         )
         lines = [self._rows_line(), *lines, *repr(self.tuning).split("\n")]
         lines += [f"σ of {label}: {sigma:.3g}" for label, sigma in estimate.sigmas.items()]
+        if design := estimate.sandwich:
+            lines.append(
+                f"design-based intervals: {design.n_clusters:,.0f} sampling units in "
+                f"{design.n_strata:,} {'stratum' if design.n_strata == 1 else 'strata'}, "
+                f"{design.df:,.0f} degrees of freedom"
+            )
         if self.dropped_terms:
             lines.append(f"dropped terms: {', '.join(self.dropped_terms)}")
         caption = f"Smoothing ({self.edf:.1f} effective degrees of freedom in all)"

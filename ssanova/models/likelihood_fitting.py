@@ -11,6 +11,7 @@ from ssanova.design import Description, Design
 from ssanova.design.summaries import summarise
 from ssanova.errors import ConvergenceWarning, DataError, warn
 from ssanova.frames import Role, Training
+from ssanova.inference.sandwich import design_sandwich
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.custom import search_by
@@ -97,7 +98,11 @@ def fit_model(
                 criterion="user",
                 description="the function given as the criterion, searched from GACV's choice",
             )
-        fit = as_fit(solution.estimate(), tuning)
+        estimate = solution.estimate()
+        if training.roles & {"weights", "cluster", "strata"}:
+            sandwich = design_sandwich(solution.objective, estimate, "cluster" in training.roles)
+            estimate = replace(estimate, sandwich=sandwich)
+        fit = as_fit(estimate, tuning)
     if not tuning.converged:
         what = "the search for λ" if solution.final.converged else "Newton-Raphson"
         warn(f"{what} did not converge; the fit is the best that was found", ConvergenceWarning)

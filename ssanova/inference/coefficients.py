@@ -1,0 +1,101 @@
+"""The effects that a few numbers describe wholly, in the user's units."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Design
+from ssanova.design.summaries import Summaries
+from ssanova.formula import Term
+from ssanova.frames import Schema
+from ssanova.inference.components import CONSTANT
+from ssanova.inference.linearised import LOG
+from ssanova.inference.posterior import Posterior
+
+_PARTS = {"linear", "nominal", "ordinal"}
+_LEVEL = 0.95
+
+
+def coefficient_frame(
+    posterior: Posterior,
+    schema: Schema,
+    summaries: Summaries,
+    mixing: FloatArray,
+    shifts: FloatArray,
+    labels: Sequence[Any],
+) -> pd.DataFrame:
+    """Function by function: the intercept, then each slope and each level against the first."""
+    design, q = posterior.dense_design, posterior.q
+    intercept = np.eye(q, 1)
+    names: list[tuple[str, Any, Any, bool]] = [(CONSTANT, None, None, False)]
+    contrasts = [intercept]
+    for term in schema.formula.terms:
+        parts = {part for c in design.of_term(term.label) for part in c.name.split("×")}
+        if not parts or parts - _PARTS or any(len(f.names) > 1 for f in term.factors):
+            continue
+        columns = design.term_columns(term.label)
+        levels, own = _contrasts(design, term, schema, summaries)
+        is_shrunk = not design.of_term(term.label)[0].parametric
+        names += [(term.label, *pair, is_shrunk) for pair in levels]
+        contrasts.append(np.pad(own, ((columns.start, q - columns.stop), (0, 0))))
+        if len(term.factors) == 1:
+            origin = {term.factors[0].names[0]: np.zeros(1)}
+            intercept[columns] = design.features_of(design.of_term(term.label), origin)
+    matrix = np.hstack(contrasts)
+    estimate = mixing @ posterior.estimate.coefficients[:, :q] @ matrix
+    estimate[:, 0] += shifts
+    variance = np.einsum("fic,ic->fc", posterior.of_columns(mixing, slice(q)) @ matrix, matrix)
+    estimate, se = estimate.ravel(), np.sqrt(variance.clip(1e-300)).ravel()
+    margin = posterior.multiplier(_LEVEL) * se
+    terms, levels_shown, against, shrunk = zip(*names * len(labels), strict=True)
+    frame = pd.DataFrame(
+        {
+            "class": pd.Index(labels).repeat(len(names)),
+            "term": terms,
+            "level": pd.Series(levels_shown, dtype=object),
+            "against": pd.Series(against, dtype=object),
+            "estimate": estimate,
+            "se": se,
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+            "p_value": np.where(shrunk, np.nan, 2 * stdtr(posterior.df, -np.abs(estimate) / se)),
+        }
+    )
+    if not posterior.estimate.family.is_quadratic:
+        ratios = LOG.inverse(frame[["estimate", "lower", "upper"]].to_numpy())
+        frame[["ratio", "ratio_lower", "ratio_upper"]] = ratios
+    return frame.assign(shrunk=shrunk)
+
+
+def _contrasts(
+    design: Design, term: Term, schema: Schema, summaries: Summaries
+) -> tuple[list[tuple[Any, Any]], FloatArray]:
+    """Differences along every variable at once: their levels, and (the term's columns, them)."""
+    variables = [schema.variables[factor.names[0]] for factor in term.factors]
+    axes = {
+        v.name: np.arange(float(len(v.levels)))
+        if v.is_categorical
+        else np.array([summaries.variables[v.name].lower, summaries.variables[v.name].upper])
+        for v in variables
+    }
+    mesh = np.meshgrid(*axes.values(), indexing="ij")
+    points = {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
+    features = design.features_of(design.of_term(term.label), points).reshape(-1, *mesh[0].shape)
+    for axis, variable in enumerate(variables, 1):
+        first, others = np.split(features, [1], axis)
+        features = (others - first) / (
+            1 if variable.is_categorical else np.ptp(axes[variable.name])
+        )
+    levels = [variable.levels for variable in variables if variable.is_categorical]
+    against = _joined([own[0] for own in levels])
+    pairs = [(_joined(each), against) for each in product(*(own[1:] for own in levels))]
+    return pairs, features.reshape(len(features), -1)
+
+
+def _joined(levels: Sequence[Any]) -> Any:
+    return ":".join(map(str, levels)) if len(levels) > 1 else next(iter(levels), None)

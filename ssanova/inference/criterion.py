@@ -1,0 +1,53 @@
+"""The GACV as each λ alone moves, from the quadratic expansion of the loss about the fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component
+from ssanova.likelihood.criteria import gacv_total
+from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.objective import Expansion
+from ssanova.likelihood.penalty import Block
+from ssanova.likelihood.rows import eliminated
+from ssanova.likelihood.surrogate import Model, Tracker
+
+# Powers of ten about the λ chosen, closer together near it.
+_DECADES = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4])
+_FACTORS = 10 ** np.concatenate([-_DECADES[:0:-1], _DECADES])
+
+
+class CriterionProfile:
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+        variance = estimate.score_variance
+        expansion = Expansion(
+            estimate.coefficients, estimate.loss, estimate.score, estimate.hessian, variance
+        )
+        self._model = Model(expansion, traced=variance)
+        self._tracker = Tracker(self._model, estimate.precision)
+
+    def along(self, logit: int, component: Component) -> tuple[FloatArray, FloatArray]:
+        """Multiples of the component's λ, and the criterion at each."""
+        estimate, family = self.estimate, self.estimate.family
+        own, parts = estimate.precision[logit, component.columns], self._parts(logit, component)
+        totals = [gacv_total(family, estimate.n, *parts(own * factor)) for factor in _FACTORS]
+        return _FACTORS, np.array(totals) * family.stated_loss / estimate.n
+
+    def _parts(
+        self, logit: int, component: Component
+    ) -> Callable[[FloatArray], tuple[float, float]]:
+        """The loss and the degrees of freedom, as functions of the component's precisions."""
+
+        def afresh(own: FloatArray) -> tuple[float, float]:
+            precision = self.estimate.precision.copy()
+            precision[logit, component.columns] = own
+            tracker = Tracker(self._model, precision)
+            return tracker.loss, tracker.complexity
+
+        if component is eliminated(self.estimate.design):
+            return afresh
+        columns = np.arange(component.start, component.columns.stop)
+        shape = self.estimate.precision[None, logit, columns]
+        return self._tracker.restrict(Block(logit, slice(0, 1), columns, shape, False))[0]

@@ -1,0 +1,127 @@
+"""The variance of the score under a survey's design: clusters drawn with replacement in strata.
+
+Without clusters each row is its own. A stratum of one cluster is compared with the mean of all,
+which is zero; that overstates its variance a little, and never leaves it out.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.errors import DataError
+from ssanova.inference.profiled import group_regression
+from ssanova.inference.widening import widened_precision
+from ssanova.likelihood.estimate import Estimate, Sandwich
+from ssanova.likelihood.families import Derivatives
+from ssanova.likelihood.objective import Objective, Sums
+from ssanova.likelihood.rows import Rows
+from ssanova.table import Table
+
+# A cluster within one block of rows is used at once. The totals of the others are held, and if
+# they have more cells than this they are shared among several passes.
+MOST_HELD_CELLS = 2**23
+_STRATUM = 2**32  # a cluster's key is its stratum's code times this, plus its own
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Sums by key. Adding only gathers them, until merging equal keys is worth its cost."""
+
+    pieces: tuple[tuple[IntArray, FloatArray], ...]
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        joined = _Totals(self.pieces + other.pieces)
+        sizes = [len(keys) for keys, _ in joined.pieces]
+        return _Totals((joined.merged(),)) if sum(sizes) > 2 * max(sizes) else joined
+
+    def merged(self) -> tuple[IntArray, FloatArray]:
+        keys, sums = zip(*self.pieces, strict=True)
+        return _sum_by(np.concatenate(keys), np.concatenate(sums))
+
+
+def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool) -> Sandwich:
+    """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores."""
+    census = objective.total(estimate.coefficients, partial(_census, has_clusters))
+    keys, tallies = census.merged()
+    strata, sizes = _sum_by(keys // _STRATUM, np.ones_like(tallies) if has_clusters else tallies)
+    sizes = sizes[:, 0]
+    is_lonely = sizes <= 1
+    df = float((sizes - 1)[~is_lonely].sum() + max(np.count_nonzero(is_lonely) - 1, 0))
+    if df <= 0:
+        raise DataError("cluster has one value, and intervals need at least two; leave it out")
+    inflation = np.ones(strata[-1] + 1)
+    inflation[strata[~is_lonely]] = sizes[~is_lonely] / (sizes[~is_lonely] - 1)
+
+    width = len(estimate.hessian.dense)
+    follow = group_regression(estimate.hessian, widened_precision(estimate))[0]
+    divided = keys[tallies[:, 0] > 1] if has_clusters else keys[:0]
+
+    def close(keys: IntArray, scores: FloatArray, copies: FloatArray) -> Sums:
+        """What whole clusters add to the meat, and to their strata's totals."""
+        scaled = scores * np.sqrt(copies * inflation[keys // _STRATUM])[:, None]
+        return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // _STRATUM, scores, copies),))))
+
+    def gather(held: IntArray, is_first: bool, rows: Rows, derivatives: Derivatives) -> Sums:
+        table = rows.table
+        keys, scores = _keys(table), _scores(rows, derivatives, follow)
+        if not has_clusters:
+            return Sums(
+                (close(keys, scores, table.counts), _Totals(((keys[:0], scores[:0].copy()),)))
+            )
+        keys, scores = _sum_by(keys, scores, table.counts)
+        whole, kept = ~_is_among(keys, divided) & is_first, _is_among(keys, held)
+        closed = close(keys[whole], scores[whole], np.ones(np.count_nonzero(whole)))
+        return Sums((closed, _Totals(((keys[kept], scores[kept]),))))
+
+    n_passes, total = max(math.ceil(len(divided) * width / MOST_HELD_CELLS), 1), None
+    for number, batch in enumerate(np.array_split(divided, n_passes)):
+        closed, held = objective.total(
+            estimate.coefficients, partial(gather, batch, number == 0)
+        ).items
+        closed += close(*held.merged(), np.ones(len(batch)))
+        total = closed if total is None else total + closed
+    assert total is not None
+    squares, by_stratum = total.items
+    centres = by_stratum.merged()[1][~is_lonely] / np.sqrt(sizes[~is_lonely, None] - 1)
+    return Sandwich(squares - centres.T @ centres, df, float(sizes.sum()), len(strata))
+
+
+def _census(has_clusters: bool, rows: Rows, _: Derivatives) -> _Totals:
+    """How many blocks each cluster is in; without clusters, how many rows each stratum has."""
+    keys, counts = _sum_by(_keys(rows.table), rows.table.counts[:, None])
+    return _Totals(((keys, np.ones_like(counts) if has_clusters else counts),))
+
+
+def _keys(table: Table) -> IntArray:
+    none = np.zeros(len(table))
+    strata, clusters = (table.roles.get(r, none).astype(np.int64) for r in ("strata", "cluster"))
+    return strata * _STRATUM + clusters
+
+
+def _scores(rows: Rows, derivatives: Derivatives, follow: FloatArray) -> FloatArray:
+    """(rows, dense coefficients), of one copy of each row, less what the groups absorb."""
+    n_groups, k, width = follow.shape
+    residuals, q = derivatives.residual * rows.table.weights, width // k
+    features = rows.predict(np.eye(q, q + n_groups))
+    scores = (residuals.T[:, :, None] * features.T[:, None]).reshape(-1, width)
+    for logit in range(k if n_groups else 0):
+        absorbed = rows.predict(np.pad(follow[:, logit].T, ((0, 0), (q, 0))))
+        scores -= (absorbed * residuals[logit]).T
+    return scores
+
+
+def _sum_by(
+    keys: IntArray, addends: FloatArray, factors: FloatArray | None = None
+) -> tuple[IntArray, FloatArray]:
+    distinct, places = np.unique(keys, return_inverse=True)
+    entries = np.ones(len(keys)) if factors is None else factors
+    summing = csr_array((entries, (places, np.arange(len(keys)))), (len(distinct), len(keys)))
+    return distinct, np.asarray(summing @ addends)
+
+
+def _is_among(keys: IntArray, ordered: IntArray) -> BoolArray:
+    return np.searchsorted(ordered, keys, "right") > np.searchsorted(ordered, keys)

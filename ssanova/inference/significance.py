@@ -1,0 +1,179 @@
+"""Whether a term is zero, by variance-component tests.
+
+The statistic is z'(S + Λ)⁻¹z, z being the term's score at zero and S its information, both after
+the other terms have adjusted. Λ is a fixed reference and not the tuned penalty, which was chosen
+by looking at the same z. A few references, from stiff to flexible, are combined.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import chdtrc, fdtrc
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component
+from ssanova.inference.posterior import Posterior
+from ssanova.inference.profiled import solve_definite
+
+# Each reference frees this many times more features than the last, and counts this much less.
+_GROWTH, _DISCOUNT = 4, 0.5
+_FAINT = 1e-8  # of the Hessian's diagonal, so that an aliased column counts for nothing
+_LEAST_P = 1e-300
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """About a term's coefficients in some functions, flattened function by function."""
+
+    score: FloatArray
+    information: FloatArray
+    variance: FloatArray  # of the score, if the term is zero
+
+    def transformed(self, matrix: FloatArray) -> "_Evidence":
+        return _Evidence(
+            matrix @ self.score,
+            matrix @ self.information @ matrix.T,
+            matrix @ self.variance @ matrix.T,
+        )
+
+
+def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) -> list[float]:
+    """One for the term in all logits or, with `mixing`, one for each of those functions."""
+    estimate = posterior.estimate
+    components, columns = estimate.design.of_term(term), estimate.design.term_columns(term)
+    is_random = any(component.name == "random" for component in components)
+    if not components or (is_random and estimate.sandwich):
+        return [np.nan] * (1 if mixing is None else len(mixing))
+    if posterior.random and posterior.random.term == term:
+        return _of_groups(posterior, mixing)
+    evidence = _evidence(posterior, columns)
+    faint = _FAINT * estimate.hessian.dense.diagonal()[posterior.profiled.places(columns)].mean()
+    if mixing is None:
+        return [_combined(posterior, evidence, components, faint)]
+
+    size = columns.stop - columns.start
+    evidence = evidence.transformed(np.kron(np.linalg.inv(mixing).T, np.eye(size)))
+    precision = 1 / (mixing**2 @ (1 / posterior.precision[:, columns])).ravel() + faint
+    # The term's part in the other functions adjusts too.
+    covariance = solve_definite(evidence.information + np.diag(precision), np.eye(len(precision)))
+    results = []
+    for start in range(0, len(precision), size):
+        own = slice(start, start + size)
+        moves = solve_definite(covariance[own, own], covariance[own])
+        others = precision.copy()
+        others[own] = 0
+        alone, prior = evidence.transformed(moves), moves * others @ moves.T
+        alone = _Evidence(
+            alone.score, alone.information + prior, alone.variance + estimate.dispersion * prior
+        )
+        results.append(_combined(posterior, alone, components, faint))
+    return results
+
+
+def _evidence(posterior: Posterior, columns: slice) -> _Evidence:
+    estimate, profiled = posterior.estimate, posterior.profiled
+    moves, information = profiled.adjusted(profiled.places(columns))
+    others = posterior.precision.copy()
+    others[:, columns] = 0
+    score = moves @ profiled.reduce(estimate.score - others * estimate.coefficients)
+    score += information @ estimate.coefficients[:, columns].ravel()
+    if estimate.sandwich is None:
+        return _Evidence(score, information, estimate.dispersion * information)
+    prior = estimate.dispersion * others[:, : posterior.q].ravel()
+    return _Evidence(score, information, (moves @ posterior.meat + moves * prior) @ moves.T)
+
+
+def _combined(
+    posterior: Posterior, evidence: _Evidence, components: Sequence[Component], faint: float
+) -> float:
+    """By the Cauchy rule, which holds however the references' p-values depend on each other."""
+    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and c.name != "random"]
+    freed = [1]
+    while freed[-1] * _GROWTH <= max(sizes, default=0):
+        freed.append(freed[-1] * _GROWTH)
+    found = []
+    for count in freed:
+        reference = _reference(evidence.information, components, count) + faint
+        root = np.linalg.cholesky(evidence.information + np.diag(reference))
+        white = evidence.transformed(solve_triangular(root, np.eye(len(root)), lower=True))
+        square = white.variance @ white.variance
+        traces = np.trace(white.variance), np.trace(square), np.vdot(square, white.variance)
+        found.append(_tail(posterior, float(white.score @ white.score), *map(float, traces)))
+    weights = _DISCOUNT ** np.arange(len(found))
+    cauchy = np.average(1 / np.tan(np.pi * np.clip(found, _LEAST_P, 1 - 1e-9)), weights=weights)
+    return float(np.arctan2(1, cauchy) / np.pi)
+
+
+def _is_parametric(component: Component) -> bool:
+    """Even under `select`, which gives these a λ."""
+    return component.name in ("linear", "nominal")
+
+
+def _reference(information: FloatArray, components: Sequence[Component], freed: int) -> FloatArray:
+    """The precision that shrinks about the `freed`-th feature of each component by half."""
+    first = components[0].start
+    diagonal = information.diagonal().reshape(-1, components[-1].columns.stop - first).clip(0)
+    reference = np.zeros_like(diagonal)
+    for component in components:
+        if not _is_parametric(component):
+            rho, start = component.eigenvalues, component.start - first
+            own = slice(start, start + len(rho))
+            signals = np.sort(diagonal[:, own] * rho, axis=1)[:, ::-1]
+            reference[:, own] = signals[:, [min(freed, len(rho)) - 1]] / rho
+    return reference.ravel()
+
+
+def _of_groups(posterior: Posterior, mixing: FloatArray | None) -> list[float]:
+    """The same test for many groups, whose S is diagonal in blocks but for a low rank."""
+    estimate, q = posterior.estimate, posterior.q
+    hessian, system = estimate.hessian, posterior.profiled.without_groups
+    dense = estimate.coefficients[:, :q].ravel()
+    intercepts = estimate.coefficients[:, q:].T[:, :, None]
+    on_dense, on_groups = hessian.split(
+        estimate.score - posterior.precision * estimate.coefficients
+    )
+    on_groups = estimate.score[:, q:].T[:, :, None] + hessian.groups @ intercepts
+    shift = system.solve(on_dense[:, 0] + np.tensordot(intercepts[:, :, 0], hessian.cross, 2))
+    score = on_groups[:, :, 0] - hessian.cross @ shift
+    low_rank = hessian.cross @ np.linalg.cholesky(system.dense_inverse)
+    results = []
+    for own in [np.eye(posterior.k)] if mixing is None else mixing[:, None]:
+        # Each group's estimate of the functions tested, times its information.
+        covariance = np.linalg.inv(hessian.groups + _FAINT * hessian.groups.mean(axis=0))
+        blocks = np.linalg.inv(own @ covariance @ own.T)
+        whiten = np.linalg.inv(np.linalg.cholesky(blocks + blocks.mean(axis=0)))
+        moves = whiten @ blocks @ own @ covariance
+        b, low = whiten @ blocks @ whiten.transpose(0, 2, 1), moves @ low_rank
+        flat, weighted = low.reshape(-1, len(dense)), (b @ low).reshape(-1, len(dense))
+        gram, mixed = flat.T @ flat, flat.T @ weighted
+        traces = (
+            np.einsum("gaa->", b) - np.trace(gram),
+            np.vdot(b, b) - 2 * np.trace(mixed) + np.vdot(gram, gram),
+            np.vdot(b @ b, b)
+            - 3 * np.vdot(weighted, weighted)
+            + np.vdot(3 * mixed - gram @ gram, gram),
+        )
+        statistic = np.sum((moves @ score[:, :, None]) ** 2) / estimate.dispersion
+        results.append(_tail(posterior, float(statistic), *map(float, traces)))
+    return results
+
+
+def _tail(
+    posterior: Posterior, statistic: float, first: float, second: float, third: float
+) -> float:
+    """P(Σ w_i χ²₁ > statistic), from Σw, Σw² and Σw³. It is exact where the w are equal."""
+    if min(first, second, third) <= 0:
+        return 1.0
+    if posterior.estimate.sandwich:  # Rao and Scott's second-order F
+        df = first**2 / second
+        return float(fdtrc(df, df * posterior.df, statistic / first))
+    scale, df = third / second, second * (second / third) ** 2
+    # Matching three moments shifts the distribution, which is wrong near zero: there, match two.
+    if statistic < first:
+        scale, df = second / first, first**2 / second
+    value = df + (statistic - first) / scale
+    return float(
+        chdtrc(df, value) if np.isinf(posterior.df) else fdtrc(df, posterior.df, value / df)
+    )

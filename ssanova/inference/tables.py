@@ -1,0 +1,52 @@
+"""The tables by term: tests and shares, and concurvity."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.arrays import FloatArray
+from ssanova.inference.geometry import Geometry
+from ssanova.inference.posterior import Posterior
+from ssanova.inference.significance import p_values
+from ssanova.likelihood.curvature import System
+from ssanova.likelihood.estimate import Estimate
+
+_ANOVA = ["edf", "p_value", "importance", "kl_ratio"]
+
+
+def anova_frame(
+    posterior: Posterior,
+    terms: list[str],
+    mixing: FloatArray | None = None,
+    labels: Sequence[Any] = (),
+) -> pd.DataFrame:
+    """A row a term or, with `mixing` and the `labels` of its functions, a row a term in each."""
+    estimate = posterior.estimate
+    geometry = Geometry(estimate)
+    edf = estimate.edf.sum(axis=0)[None] if mixing is None else _edf(estimate, mixing)
+    numbers = [
+        [edf[:, estimate.design.term_columns(term)].sum(axis=1) for term in terms],
+        [p_values(posterior, term, mixing) for term in terms],
+        geometry.importances(terms, mixing),
+        [geometry.kl_ratio(term, mixing) for term in terms],
+    ]
+    columns = {name: np.transpose(own).ravel() for name, own in zip(_ANOVA, numbers, strict=True)}
+    names = {} if mixing is None else {"class": pd.Index(labels).repeat(len(terms))}
+    return pd.DataFrame({**names, "term": terms * len(edf), **columns})
+
+
+def concurvity_frame(estimate: Estimate, terms: list[str]) -> pd.DataFrame:
+    geometry = Geometry(estimate)
+    rows = [(t, *geometry.concurvity(t, [other for other in terms if other != t])) for t in terms]
+    return pd.DataFrame(rows, columns=["term", "concurvity", "closest", "closest_share"])
+
+
+def _edf(estimate: Estimate, mixing: FloatArray) -> FloatArray:
+    """The diagonal of A⁻¹G in the coordinates of those functions: (functions, columns)."""
+    if (mixing >= 0).all():  # the logits as fitted, in another order
+        return mixing @ estimate.edf
+    shrunk = System(estimate.hessian, estimate.precision).inverse_diagonals() * estimate.precision
+    edf = 1 - np.einsum("fa,abj,bf->fj", mixing, shrunk, np.linalg.inv(mixing))
+    return np.where(estimate.edf.any(axis=0), edf, 0.0)
