@@ -66,7 +66,7 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
         return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // _STRATUM, scores, copies),))))
 
     def gather(held: IntArray, is_first: bool, rows: Rows, derivatives: Derivatives) -> Sums:
-        table = rows.table
+        table = rows.units
         keys, scores = _keys(table), _scores(rows, derivatives, follow)
         if not has_clusters:
             return Sums(
@@ -92,7 +92,7 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
 
 def _census(has_clusters: bool, rows: Rows, _: Derivatives) -> _Totals:
     """How many blocks each cluster is in; without clusters, how many rows each stratum has."""
-    keys, counts = _sum_by(_keys(rows.table), rows.table.counts[:, None])
+    keys, counts = _sum_by(_keys(rows.units), rows.units.counts[:, None])
     return _Totals(((keys, np.ones_like(counts) if has_clusters else counts),))
 
 
@@ -103,14 +103,13 @@ def _keys(table: Table) -> IntArray:
 
 
 def _scores(rows: Rows, derivatives: Derivatives, follow: FloatArray) -> FloatArray:
-    """(rows, dense coefficients), of one copy of each row, less what the groups absorb."""
+    """(units, dense coefficients), of one copy of each unit, less what the groups absorb."""
     n_groups, k, width = follow.shape
     residuals, q = derivatives.residual * rows.table.weights, width // k
-    features = rows.predict(np.eye(q, q + n_groups))
-    scores = (residuals.T[:, :, None] * features.T[:, None]).reshape(-1, width)
+    scores = rows.by_unit(residuals, np.eye(q, q + n_groups)).reshape(width, -1).T.copy()
     for logit in range(k if n_groups else 0):
-        absorbed = rows.predict(np.pad(follow[:, logit].T, ((0, 0), (q, 0))))
-        scores -= (absorbed * residuals[logit]).T
+        absorbing = np.pad(follow[:, logit].T, ((0, 0), (q, 0)))
+        scores -= rows.by_unit(residuals[logit, None], absorbing)[0].T
     return scores
 
 

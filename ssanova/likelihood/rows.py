@@ -24,6 +24,13 @@ class Rows(Protocol):
     @property
     def table(self) -> Table: ...
 
+    @property
+    def units(self) -> Table:
+        """What is sampled independently: the rows, or the people whose intervals they are."""
+
+    def by_unit(self, vectors: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """Σ of v·Xβ over the rows of one copy of each unit: (vectors, functions, units)."""
+
     def predict(self, coefficients: FloatArray) -> FloatArray:
         """Xβ: (functions, columns) → (functions, rows), without the offset."""
 
@@ -48,7 +55,7 @@ class DesignRows:
     """Rows at which a design is evaluated one by one."""
 
     def __init__(self, design: Design, table: Table) -> None:
-        self.table = table
+        self.table = self.units = table
         self._groups = None
         if random := eliminated(design):
             design = replace(design, components=design.components[:-1])
@@ -65,6 +72,9 @@ class DesignRows:
         if self._groups is not None:
             result += coefficients[:, q:] @ self._groups
         return result
+
+    def by_unit(self, vectors: FloatArray, coefficients: FloatArray) -> FloatArray:
+        return vectors[:, None] * self.predict(coefficients)
 
     def project(self, vectors: FloatArray) -> FloatArray:
         dense = _by_vector(vectors, self._features.T)

@@ -21,7 +21,7 @@ from ssanova.models.competing_time import (
     exposures,
     on_the_clock,
     set_clock,
-    with_pairs_at_risk,
+    with_time_at_risk,
 )
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
 from ssanova.survival.hazard import DiscreteHazard
@@ -122,7 +122,7 @@ def competing_risks(
 
         def make(summaries: Summaries, **fields: Any) -> CompetingRisksFit:
             return CompetingRisksFit(
-                summaries=with_pairs_at_risk(summaries, description, clock),
+                summaries=with_time_at_risk(summaries, description, clock),
                 time=time,
                 entry=entry,
                 censored=plain(censored),

@@ -1,5 +1,6 @@
 """Time in a competing risks model: its checks, its place in the formula, and its measure."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -7,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Description
 from ssanova.design.marginals import Axis, measure_all
-from ssanova.design.summaries import Summaries, summarise
+from ssanova.design.summaries import PairSummary, Summaries, bin_of
 from ssanova.errors import DataError, FormulaError
-from ssanova.formula import Expression, Formula, Term
-from ssanova.frames import RowCheck, Schema
+from ssanova.formula import Expression, Formula
+from ssanova.frames import RowCheck
 from ssanova.survival.grid import Clock
 from ssanova.survival.intervals import choose_intervals, entry_times
-from ssanova.survival.risk_sets import at_risk
 from ssanova.table import Table, in_parts
 
 MOST_INTERVALS = 500
+_MOMENTS = 4096  # many to each bin of a rug
 _KERNELS_OF_TIME = ("auto", "cubic", "linear", "piecewise")
 
 TIME_CHECKS = (
@@ -87,11 +88,19 @@ def set_clock(description: Description, time: str, most: Any) -> Clock:
     return Clock(intervals, values)
 
 
-def exposures(clock: Clock, people: Table) -> FloatArray:
-    """The mass at risk in each interval, counting a part-interval as that part."""
-    blocks = people.split(clock.block_people)
-    shares = (clock.intervals.shares(entry_times(b), b.roles["time"]) @ b.mass for b in blocks)
-    return np.asarray(sum(shares))
+def exposures(
+    clock: Clock, people: Table, groups: Callable[[Table], FloatArray] | None = None
+) -> FloatArray:
+    """The mass at risk in each interval, a part-interval counting as that part.
+
+    `groups` gives indicators (people, groups), and the result a column for each.
+    """
+
+    def of_block(block: Table) -> FloatArray:
+        shares = clock.intervals.shares(entry_times(block), block.roles["time"])
+        return shares * block.mass @ (groups(block) if groups else np.ones(len(block)))
+
+    return np.asarray(sum(map(of_block, people.split(clock.block_people))))
 
 
 def on_the_clock(description: Description, clock: Clock, exposure: FloatArray) -> Description:
@@ -104,24 +113,44 @@ def on_the_clock(description: Description, clock: Clock, exposure: FloatArray) -
     return replace(description, measures={**description.measures, **measures})
 
 
-def with_pairs_at_risk(summaries: Summaries, description: Description, clock: Clock) -> Summaries:
-    """A surface in time has data wherever people are at risk, and not only where they leave."""
-    is_timed = [not set(pair.names).isdisjoint(clock.values) for pair in summaries.pairs]
-    if not any(is_timed):
-        return summaries
-    cells = description.source.map(partial(_cells, clock))
-    choices = zip(summaries.pairs, summarise(replace(description, source=cells)).pairs, strict=True)
-    pairs = tuple(both[timed] for both, timed in zip(choices, is_timed, strict=True))
-    return replace(summaries, pairs=pairs)
+def with_time_at_risk(summaries: Summaries, description: Description, clock: Clock) -> Summaries:
+    """Rugs and masks in time show where people are at risk, and not where they leave."""
+    intervals, ranges = clock.intervals, description.ranges(tuple(summaries.variables))
+    moments = np.linspace(intervals.midpoints[0], intervals.midpoints[-1], _MOMENTS)
+    places = intervals.edges[1:-1].searchsorted(moments)
 
+    def bins(name: str, values: FloatArray, n_bins: int) -> IntArray:
+        lower, upper = ranges[name]
+        return bin_of(values - lower, upper - lower, n_bins)
 
-def _cells(clock: Clock, people: Table) -> Table:
-    return at_risk(clock, people)[1]
+    def by_time(name: str, n_bins: int, exposure: FloatArray) -> FloatArray:
+        """From masses by interval to shares by bin of the time variable."""
+        values = np.interp(moments, intervals.midpoints, clock.values[name])
+        spread = np.zeros((n_bins, len(intervals)))
+        np.add.at(spread, (bins(name, values, n_bins), places), 1)
+        return np.asarray(spread @ exposure / np.sum(spread @ exposure))
 
+    def of_pair(pair: PairSummary) -> PairSummary:
+        is_time = [name in clock.values for name in pair.names]
+        if sum(is_time) != 1:
+            return pair
+        order = 1 if is_time[0] else -1
+        (time, other), (n_times, n_others) = pair.names[::order], pair.shares.shape[::order]
 
-def without_time(schema: Schema, clock: Clock) -> Schema:
-    """What is read of a new person."""
-    factors = (f for f in schema.formula.factors if f.names[0] not in clock.values)
-    formula = replace(schema.formula, terms=tuple(Term((factor,)) for factor in factors))
-    variables = {name: v for name, v in schema.variables.items() if name not in clock.values}
-    return Schema(formula, variables, schema.response)
+        def grouped(people: Table) -> FloatArray:
+            return (
+                np.equal.outer(bins(other, people.values[other], n_others), range(n_others)) * 1.0
+            )
+
+        exposure = description.source.reduce(partial(exposures, clock, groups=grouped))
+        shares = by_time(time, n_times, exposure)
+        return replace(pair, shares=shares if is_time[0] else shares.T)
+
+    exposure = description.source.reduce(partial(exposures, clock))
+    variables = {
+        name: replace(summary, shares=by_time(name, len(summary.shares), exposure))
+        if name in clock.values
+        else summary
+        for name, summary in summaries.variables.items()
+    }
+    return replace(summaries, variables=variables, pairs=tuple(map(of_pair, summaries.pairs)))

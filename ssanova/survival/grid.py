@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.design import Component, Design
 from ssanova.design.design import Values
 from ssanova.likelihood.curvature import Curvature
@@ -36,7 +36,8 @@ class SplitDesign:
         is_time = [marginal.names[0] in clock.values for marginal in design.marginals]
         is_moving = np.zeros(design.n_columns, dtype=bool)
         steady: list[Component] = []
-        of_time, owners = [np.empty((0, len(clock.intervals)))], [np.empty(0, dtype=np.intp)]
+        of_time: list[FloatArray] = [np.empty((0, len(clock.intervals)))]
+        owners = [np.empty(0, dtype=np.intp)]
         # The moving columns share few person features: the constant, then those of these.
         self.person_parts: list[Component] = []
         for component in design.components:
@@ -61,7 +62,7 @@ class SplitDesign:
         self.owners = np.concatenate(owners)  # each moving column's person feature
 
 
-def _part(component: Component, kept: np.ndarray) -> Component:
+def _part(component: Component, kept: BoolArray) -> Component:
     marginals = tuple(np.array(component.marginals)[kept].tolist())
     return replace(component, marginals=marginals, indices=component.indices[kept])
 
@@ -94,7 +95,12 @@ class Grid:
         result[:, split.moving] = (by_interval * split.time_features.T).sum(axis=1)
         return result
 
-    def moving_sums(self, arrays: FloatArray) -> FloatArray:
+    def by_person(self, arrays: FloatArray, coefficients: FloatArray) -> FloatArray:
+        """Σ over intervals of each array times each function: (arrays, functions, people)."""
+        steady = self._steady.by_unit(arrays.sum(axis=1), coefficients[:, self.split.steady])
+        return np.asarray(steady + coefficients[:, self.split.moving] @ self._moving_sums(arrays))
+
+    def _moving_sums(self, arrays: FloatArray) -> FloatArray:
         """Σ over intervals of each moving column times the arrays: (..., columns, people)."""
         return np.asarray(self.split.time_features @ arrays * self._person[self.split.owners])
 
@@ -102,7 +108,7 @@ class Grid:
         split, person = self.split, self._person
         steady = self._steady.gram(weights.sum(axis=0))
         n_dense = len(steady.dense)
-        mixed = self._steady.project(self.moving_sums(weights))
+        mixed = self._steady.project(self._moving_sums(weights))
         by_interval = (weights[:, None] * person @ person.T)[:, split.owners][:, :, split.owners]
         moving = np.einsum("mab,am,bm->ab", by_interval, *[split.time_features] * 2)
         dense = np.block([[steady.dense, mixed[:, :n_dense].T], [mixed[:, :n_dense], moving]])

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.design.marginals import EDGE_SHIFT
 from ssanova.kernels.measure import Measure
 from ssanova.table import Source, Table
 
 CENSORED = -1
 # Times this close, as a share of the last one, differ by rounding error alone.
 _SAME_TIME = 1e-10
+# Hazards change fastest at the start, where this power makes the first of 20 intervals 0.4 as long.
+_EARLY_DETAIL = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,5 @@ def choose_intervals(source: Source[Table], exits: Measure, most: int) -> Interv
     events, at_risk = source.reduce(finest.life_table)
     hazards = events / np.maximum(at_risk, np.maximum(events, 1e-300))
     progress = np.mean([each.cumsum() / each.sum() for each in (events, hazards, finest.widths)], 0)
-    # The shift keeps a target off the round shares that small samples reach exactly.
-    places = progress.searchsorted(np.arange(1, most) / most - 1e-6 * EDGE_SHIFT)
+    places = progress.searchsorted((np.arange(1, most) / most) ** _EARLY_DETAIL)
     return Intervals(finest.edges[np.unique([0, *(places + 1), len(finest)])])

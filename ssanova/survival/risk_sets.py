@@ -69,22 +69,26 @@ class RiskSets:
     """Some people's rows, with the products of their design, which is never formed."""
 
     def __init__(self, split: SplitDesign, people: Table) -> None:
-        self.people, self.grid = people, Grid(split, people)
+        self.units, self._grid = people, Grid(split, people)
         self._cells, self.table = at_risk(split.clock, people)
 
     def predict(self, coefficients: FloatArray) -> FloatArray:
-        everywhere = self.grid.predict(coefficients)
+        everywhere = self._grid.predict(coefficients)
         return everywhere.reshape(len(coefficients), -1).take(self._cells, axis=1)
 
     def project(self, vectors: FloatArray) -> FloatArray:
-        return self.grid.project(self.on_grid(vectors))
+        return self._grid.project(self._on_grid(vectors))
 
     def gram(self, weights: FloatArray) -> Curvature:
-        return self.grid.gram(self.on_grid(weights[None])[0])
+        return self._grid.gram(self._on_grid(weights[None])[0])
 
-    def on_grid(self, vectors: FloatArray) -> FloatArray:
+    def by_unit(self, vectors: FloatArray, coefficients: FloatArray) -> FloatArray:
+        arrays = self._on_grid(vectors * self.table.counts) / self.units.counts
+        return self._grid.by_person(arrays, coefficients)
+
+    def _on_grid(self, vectors: FloatArray) -> FloatArray:
         """With zeros where a person is not at risk."""
-        arrays = np.zeros((len(vectors), *self.grid.shape))
+        arrays = np.zeros((len(vectors), *self._grid.shape))
         for array, vector in zip(arrays, vectors, strict=True):
             array.ravel()[self._cells] = vector
         return arrays
