@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.svm.admm import Iterate
 from ssanova.svm.grams import Gram
 from ssanova.svm.problem import Problem, centre
@@ -11,17 +11,22 @@ N_FOLDS = 5
 # A wide ramp steadies the count of errors, but favours wide kernels for their confidence. Past this
 # many rows it narrows, as the count steadies by itself.
 _FULL_RAMP_ROWS = 400
+_TYPICAL_LEADS = 3.0
 
 
-def ramp(problem: Problem, scores: FloatArray) -> FloatArray:
+def ramp(
+    problem: Problem, scores: FloatArray, judged: BoolArray | slice = slice(None)
+) -> FloatArray:
     """The cost of the strongest wrong class, phased in as the true class's lead falls past zero."""
     rows = np.arange(len(problem))
     others = scores.copy()
     others[problem.labels, rows] = -np.inf
     rivals = others.argmax(axis=0)
-    width = (1 + problem.margin) * min(1, _FULL_RAMP_ROWS / len(problem)) ** 0.5
-    lead = (scores[problem.labels, rows] - others[rivals, rows]) / width
-    losses: FloatArray = problem.bounds[rivals, rows] * np.clip(0.5 - lead, 0, 1)
+    lead = scores[problem.labels, rows] - others[rivals, rows]
+    # Measured against the full target, a machine too flat to tell classes apart would score ½.
+    width = np.clip(_TYPICAL_LEADS * np.median(np.abs(lead[judged])), 1e-12, 1 + problem.margin)
+    width *= min(1, _FULL_RAMP_ROWS / len(problem)) ** 0.5
+    losses: FloatArray = problem.bounds[rivals, rows] * np.clip(0.5 - lead / width, 0, 1)
     return losses
 
 

@@ -19,6 +19,7 @@ Criterion: TypeAlias = str | Callable[[Setting], float]
 # Past these sizes the margin system of GACV costs several times as much as five refits.
 _MOST_DENSE_DUALS = 2600
 _MOST_COEFFICIENTS = 600
+FEW_ROWS = 400  # up to here the search takes no short cuts, since they save next to nothing
 _WARM_STARTS = 6
 _LEAST_RIDGE = 0.5  # of ADMM, at amplitudes high enough for rounding error to matter
 
@@ -61,7 +62,7 @@ class Judge:
         bounds = problem.bounds
         if self.criterion == "cv":
             bounds = bounds * (1 - self._shares[:, None])
-        dense_type = self.sample.dense_type(setting, _LEAST_RIDGE)
+        dense_type = self.sample.dense_type(setting, _LEAST_RIDGE if len(problem) > FEW_ROWS else 0)
         quick = gram = self.sample.gram(
             setting, np.float64 if self.criterion == "gacv" else dense_type
         )
@@ -78,8 +79,10 @@ class Judge:
             elif self.criterion == "gacv":
                 losses = criteria.ramp(problem, criteria.left_out_scores(problem, gram, iterate))
             elif self.criterion == "cv":
-                by_fold = [criteria.ramp(problem, scores) for scores in iterate.scores]
-                losses = (self._shares * by_fold).sum(axis=0)
+                folds = zip(self._shares, iterate.scores, strict=True)
+                losses = np.sum(
+                    [s * criteria.ramp(problem, f, s > 0) for s, f in folds if s.any()], axis=0
+                )
             else:
                 losses = criteria.classic_gacv(problem, gram, iterate)
             value = float(problem.weights @ losses / problem.counts.sum())
@@ -101,4 +104,5 @@ class Judge:
 def _distance(a: Setting, b: Setting) -> float:
     amplitudes = np.log((a.amplitudes + 1e-300) / (b.amplitudes + 1e-300))
     widths = 3 * np.log(a.sigmas / b.sigmas)  # a fit is more sensitive to σ than to λ
-    return float(np.square(amplitudes).sum() + np.square(widths).sum())
+    # Rounded, so that a change of units cannot break a tie between neighbours on a grid.
+    return round(float(np.square(amplitudes).sum() + np.square(widths).sum()), 6)

@@ -93,7 +93,8 @@ def descend(
         if not any(point):
             return start.value
         amplitudes = start.setting.amplitudes * np.exp(point @ amplitude_moves)
-        amplitudes *= np.clip(amplitudes.sum(), least, most) / amplitudes.sum()
+        if total := amplitudes.sum():
+            amplitudes *= np.clip(total, least, most) / total
         sigmas = start.setting.sigmas * np.exp(point @ sigma_moves)
         trial = (judged_by or judge)(Setting(amplitudes, sigmas))
         best = trial if trial.value < best.value else best

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.svm.judge import Criterion, Judge, Trial
+from ssanova.svm.judge import FEW_ROWS, Criterion, Judge, Trial
 from ssanova.svm.sample import Sample
 from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
@@ -14,7 +14,6 @@ from ssanova.svm.selection import select_terms
 # Rows for the whole search, and the most for a last short one over the overall amplitude and width.
 _DENSE_ROWS = (1_500, 5_000)
 _FEATURE_ROWS = (5_000, 25_000)
-_SLOW_GRID_ROWS = 400
 _LAST_EVALUATIONS_PER_AXIS = 3
 _LAST_STEP = 0.5
 
@@ -39,7 +38,7 @@ def tune(
     part = sample.subsample(few, generator)
     judge = Judge(part, criterion, generator, record)
     # On a large dense kernel five folds are quicker than GACV, and find the same valley.
-    is_quicker = judge.criterion == "gacv" and part.is_dense and len(part) > _SLOW_GRID_ROWS
+    is_quicker = judge.criterion == "gacv" and part.is_dense and len(part) > FEW_ROWS
     start = grid_start(Judge(part, "cv", generator, record) if is_quicker else judge, sigmas)
     best = descend(judge, judge(start), overall_axes(start, is_free))
     if terms is not None:

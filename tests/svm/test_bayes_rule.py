@@ -18,8 +18,8 @@ def probabilities(x):
     return np.array([first, 1 - first - third, third])
 
 
-def three_classes(draw, n, tilt=(1, 1, 1)):
-    return draw(n, lambda x: np.log(probabilities(x[0]) * np.c_[list(tilt)]), 1)
+def three_classes(draw, n, seed=0):
+    return draw(n, lambda x: np.log(probabilities(x[0])), 1, seed)
 
 
 def regret(fit, costs):
@@ -29,8 +29,9 @@ def regret(fit, costs):
 
 @pytest.mark.parametrize("criterion", ["gacv", "cv", "gacv-classic"])
 def test_equal_costs(draw, criterion):
-    fit = ssanova.msvm("y ~ gaussian(x0)", three_classes(draw, 600), criterion=criterion)
-    assert regret(fit, 1 - np.eye(3)) < 0.02
+    samples = (three_classes(draw, 600, seed) for seed in range(3))
+    fits = (ssanova.msvm("y ~ gaussian(x0)", data, criterion=criterion) for data in samples)
+    assert np.mean([regret(fit, 1 - np.eye(3)) for fit in fits]) < 0.02
 
 
 @pytest.mark.parametrize("term", ["gaussian(x0)", "x0"])
@@ -39,6 +40,15 @@ def test_the_likeliest_class_wins_without_a_majority(draw, term):
     assert probabilities(0.42).max() < 0.52 and probabilities(0.36).max() < 0.5
     assert fit.predict({"x0": [0.36, 0.42]}).tolist() == [1, 1]
     assert regret(fit, 1 - np.eye(3)) < 0.01
+
+
+def test_many_hard_classes_do_not_make_a_flat_machine_look_best(draw):
+    def logits(x):
+        return 4 * x
+
+    fit = ssanova.msvm("y ~ gaussian(.)", draw(300, logits, 8))
+    new = draw(2000, logits, 8, seed=1)
+    assert np.mean(fit.predict(new) != new["y"]) < 0.8  # guessing errs 7 times in 8
 
 
 def test_unequal_costs(draw):

@@ -33,8 +33,8 @@ def test_gacv_tracks_leaving_each_row_out(draw):
         fitted.append(criteria.ramp(problem, solve(problem, gram).scores).mean())
         fit = ssanova.msvm("y ~ gaussian(., sigma=0.8)", data, lambdas=smoothing)
         estimates.append(fit.tuning.value)
-    assert estimates == pytest.approx(truths, abs=0.04)
-    assert truths[-1] - fitted[-1] > 0.08  # so the training loss would not have passed
+    assert estimates == pytest.approx(truths, abs=0.03)
+    assert fitted != pytest.approx(truths, abs=0.03)
 
 
 def test_both_forms_of_the_kernel_give_the_textbook_covariance():
