@@ -51,7 +51,7 @@ def simulate(
     """Draw a cohort, and return it with its true probabilities."""
     generator = np.random.default_rng(seed)
     people = _people(n, generator)
-    probabilities = softmax(_logits(people, truth) + _constants(truth, classes), axis=1)
+    probabilities = softmax(true_logits(people, truth) + _constants(truth, classes), axis=1)
     codes = generator.multinomial(1, probabilities).argmax(axis=1)
     people["outcome"] = pd.Categorical.from_codes(codes, pd.Index(CLASSES))
     return people, pd.DataFrame(probabilities, columns=CLASSES)
@@ -65,14 +65,14 @@ def _people(n: int, generator: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"age": age, "hba1c": hba1c, "sbp": sbp})
 
 
-def _logits(people: pd.DataFrame, truth: Truth) -> FloatArray:
+def true_logits(people: pd.DataFrame, truth: Truth) -> FloatArray:
     standardised = (people.to_numpy() - [57.5, 7.3, 132]) / [16, 1.4, 17.5]
     return np.column_stack([np.zeros(len(people)), *truth(*standardised.T)])
 
 
 def _constants(truth: Truth, classes: str) -> FloatArray:
     """Find the constants that give the classes their shares, by proportional fitting."""
-    logits = _logits(_people(4000, np.random.default_rng(0)), truth)
+    logits = true_logits(_people(4000, np.random.default_rng(0)), truth)
     constants = np.zeros(len(CLASSES))
     for _ in range(20):
         constants += np.log(SHARES[classes] / softmax(logits + constants, axis=1).mean(axis=0))
