@@ -24,14 +24,16 @@ _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 
 
 class Posterior:
-    def __init__(self, estimate: Estimate) -> None:
+    """Under a prior widened by `caution` times the usual amount."""
+
+    def __init__(self, estimate: Estimate, caution: float = 1.0) -> None:
         self.estimate, design, hessian = estimate, estimate.design, estimate.hessian
         self.random = eliminated(design)
         self.dense_design = (
             replace(design, components=design.components[:-1]) if self.random else design
         )
         self.k, self.q = len(estimate.coefficients), self.dense_design.n_columns
-        self.precision = widened_precision(estimate)
+        self.precision = widened_precision(estimate, caution)
         self.profiled = profiled = Profiled(hessian, self.precision)
         self.follow, self.own = profiled.follow, estimate.dispersion * profiled.own
         self.df = np.inf
@@ -45,6 +47,9 @@ class Posterior:
             prior = estimate.dispersion * hessian.split(self.precision)[0][:, 0]
             self.covariance = (inverse @ self.meat + inverse * prior) @ inverse
             self.df = min(self.df, estimate.sandwich.df)
+        # Intervals are about the fit, so its distance from this posterior's mean is error too.
+        shift = inverse @ profiled.reduce(estimate.score - self.precision * estimate.coefficients)
+        self.covariance += np.outer(shift, shift)
         self.block_rows = int(
             np.clip(_BLOCK_CELLS // (self.k**2 * self.q), _LEAST_BLOCK, _MOST_BLOCK)
         )

@@ -17,7 +17,7 @@ from ssanova.frames import read_new
 from ssanova.inference.coefficients import coefficient_frame
 from ssanova.inference.components import Effect
 from ssanova.inference.criterion import CriterionProfile
-from ssanova.inference.effects import band_multipliers, term_effect
+from ssanova.inference.effects import BAND_CAUTION, band_multipliers, term_effect
 from ssanova.inference.grids import term_grid
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.tables import anova_frame, concurvity_frame
@@ -57,6 +57,10 @@ class LikelihoodFit(Fit):
     @cached_property
     def _posterior(self) -> Posterior:
         return Posterior(self.estimate)
+
+    @cached_property
+    def _cautious_posterior(self) -> Posterior:
+        return Posterior(self.estimate, BAND_CAUTION)
 
     @property
     def smoothing(self) -> pd.DataFrame:
@@ -216,7 +220,9 @@ class LikelihoodFit(Fit):
         if whole is None:
             return self._posterior.multiplier(level)
         grid = self._grid(whole)
-        return band_multipliers(self._posterior, self._mixing, whole.label, grid, level)
+        return band_multipliers(
+            self._posterior, self._cautious_posterior, self._mixing, whole.label, grid, level
+        )
 
     def _grid(self, term: Term) -> dict[str, FloatArray]:
         rank = max((c.rank for c in self.estimate.design.of_term(term.label)), default=0)
