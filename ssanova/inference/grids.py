@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ssanova.arrays import FloatArray
 from ssanova.design.description import period_of
-from ssanova.design.summaries import Summaries
+from ssanova.design.summaries import Summaries, Summary
 from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.frames import Schema
@@ -34,11 +34,13 @@ def term_grid(
     n_points = _POINTS.get(n_numbers, 25)
     if n_numbers == 1:
         n_points = max(n_points, _POINTS_A_FEATURE * rank)
-    axes = {}
+    axes: dict[str, FloatArray] = {}
     for name, period in periods.items():
         summary, levels = summaries.variables[name], schema.variables[name].levels
         upper = summary.lower + period if period else summary.upper
         axes[name] = np.linspace(summary.lower, upper, len(levels) or n_points)
+        if not (levels or period):
+            axes[name] = _across(summary, n_points)
     if n_numbers <= 3 and np.prod([len(axis) for axis in axes.values()]) <= _MOST_POINTS:
         mesh = np.meshgrid(*axes.values(), indexing="ij")
         return {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
@@ -72,12 +74,24 @@ def profile_frame(
             axes[name] = at[name] if pd.api.types.is_list_like(at[name]) else [at[name]]
         elif name in along:
             n_points = len(variable.levels) or _POINTS.get(n_numbers, 12)
-            axes[name] = variable.decode(np.linspace(summary.lower, summary.upper, n_points))
+            points = np.arange(n_points) if variable.levels else _across(summary, n_points)
+            axes[name] = variable.decode(points)
         else:
             axes[name] = variable.decode([summary.typical])
     if not axes:
         return pd.DataFrame(index=[0])
     return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)
+
+
+def _across(summary: Summary, n_points: int) -> FloatArray:
+    """Evenly spaced, unless a long tail would leave few among the rows: then half go there."""
+    (first, _, third), lower, upper = summary.quartiles, summary.lower, summary.upper
+    fences = np.clip([first - 3 * (third - first), third + 3 * (third - first)], lower, upper)
+    if not 0 < np.ptp(fences) < (upper - lower) / 4:
+        return np.linspace(lower, upper, n_points)
+    knots = np.array([lower, *fences, upper])
+    shares = (knots - lower) / (upper - lower) + [0, 0, 1, 1]
+    return np.asarray(np.interp(np.linspace(0, 2, n_points), shares, knots))
 
 
 def variable_columns(
