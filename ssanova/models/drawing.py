@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 # No variable takes one of these names in a frame that is drawn.
 RESULTS = (*COLUMNS, "share", "lead")
+_NEW_GROUP = "(new group)"  # no fit has seen it, so it predicts at the level of the population
 
 
 class Drawing(Fit):
@@ -107,7 +108,6 @@ class Drawing(Fit):
         frame = self._of_classes(self.components(None, level, simultaneous), classes)
         variables = {shown_as(name): name for name in self.schema.variables}
         density = cache(lambda columns: self._density([variables[name] for name in columns]))
-        slices = {self._variable(name): values for name, values in (at or {}).items()}
         style = self._style(labels)
         return components_figure(
             self._typed(frame, COLUMNS),
@@ -117,7 +117,7 @@ class Drawing(Fit):
             scale=style.name("effect", self._effect_scale(style)),
             at={
                 shown_as(name): self._column(name, self._codes_of(name, values))
-                for name, values in slices.items()
+                for name, values in self._given(at).items()
             },
             overlay=overlay,
             ax=ax,
@@ -139,7 +139,7 @@ class Drawing(Fit):
         """
         from ssanova.plots.tuning import tuning_figure
 
-        style, profiles = self._style(labels), self._profile() if profile and not ax else None
+        style, profiles = self._style(labels), self._profile() if profile and ax is None else None
         names = {t.label: style.term(t.label, _variables(t)) for t in self.schema.formula.terms}
         return tuning_figure(self.tuning.path, profiles, self.tuning.criterion, names, style, ax)
 
@@ -155,7 +155,12 @@ class Drawing(Fit):
         from ssanova.plots.style import Style
 
         style = Style(self.schema.response.levels, labels)
-        renamed = {shown_as(name): style.name(name) for name in RESULTS if name in self._names}
+        renamed: dict[Any, str] = {
+            shown_as(name): style.name(name) for name in RESULTS if name in self._names
+        }
+        response = style.name(self.schema.response.name)
+        codes = (label for label in style.classes if not isinstance(label, str))
+        renamed |= {code: style.name(code, f"{response} = {code}") for code in codes}
         return Style(style.classes, {**renamed, **(labels or {})})
 
     @property
@@ -177,17 +182,24 @@ class Drawing(Fit):
         if classes is None:
             return frame
         known = frame["class"].drop_duplicates().tolist()
-        codes = class_codes("classes", listed(classes), known)
+        choices = list(dict.fromkeys([*known, *self.schema.response.levels]))
+        codes = class_codes("classes", listed(classes), choices)
+        if codes and max(codes) >= len(known):
+            raise DataError(
+                f"classes names {choices[max(codes)]!r}, the reference, which has no curve here; "
+                "choose another class, or fit with another reference"
+            )
         if not codes:
             raise DataError("classes is empty; leave it out to draw them all")
-        return pd.concat(frame[frame["class"] == known[code]] for code in codes)
+        return pd.concat([frame.loc[frame["class"].eq(known[code])] for code in codes])
 
     def _column(self, name: str, values: ArrayLike) -> pd.Series[Any]:
         """Codes and days as the levels, dates or durations that an axis shows."""
         variable = self.schema.variables[name]
         if variable.is_categorical:
             codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(variable.levels)))
+            levels: pd.Index[Any] = pd.Index(variable.levels)
+            return pd.Series(pd.Categorical.from_codes(codes, levels))
         return pd.Series(variable.decode(values))
 
     def _frame(self, values: Mapping[str, FloatArray]) -> pd.DataFrame:
@@ -196,12 +208,13 @@ class Drawing(Fit):
     def _typed(self, frame: pd.DataFrame, taken: Sequence[str]) -> pd.DataFrame:
         """A frame whose variables avoid the names `taken`, with the names and dtypes drawn."""
         frame = frame.rename(columns={column_name(n, taken): shown_as(n) for n in self._names})
-        levels = {
-            shown_as(name): pd.CategoricalDtype(pd.Index(variable.levels))
-            for name, variable in self.schema.variables.items()
-            if variable.is_categorical and shown_as(name) in frame
-        }
-        return frame.astype(levels)
+        for name, variable in self.schema.variables.items():
+            column = frame.get(shown_as(name))
+            if variable.levels and column is not None and _NEW_GROUP not in set(column.head(1)):
+                frame[shown_as(name)] = column.astype(
+                    pd.CategoricalDtype(pd.Index(variable.levels))
+                )
+        return frame
 
     def _density(self, names: Sequence[str]) -> pd.DataFrame | None:
         tables = {pair.names: pair.shares for pair in self.summaries.pairs}
@@ -227,12 +240,26 @@ class Drawing(Fit):
             raise DataError(f"{name!r} is given no value, or a missing one: {values!r}")
         return codes
 
+    def _given(self, at: Mapping[str, Any] | None) -> dict[str, Any]:
+        if not isinstance(at, Mapping | None):
+            raise DataError(f"at must be a mapping from variables to values, not {at!r}")
+        return {self._variable(name): values for name, values in (at or {}).items()}
+
+    @property
+    def _random_groups(self) -> list[str]:
+        return [name for name, uses in self.schema.uses.kernels.items() if uses == {"random"}]
+
+    def _typical_rows(self, *along: str, at: Mapping[str, Any]) -> pd.DataFrame:
+        """`profiles`, with no one group of a random effect standing for the population."""
+        rows = self.profiles(*along, at=at)
+        rows[[name for name in self._random_groups if name not in (*along, *at)]] = _NEW_GROUP
+        return rows
+
     def _checked(self, at: Mapping[str, Any] | None) -> dict[str, Any]:
         """The distinct values given for each variable, as the fit's own levels and dtypes."""
-        given = {self._variable(name): values for name, values in (at or {}).items()}
         return {
             name: self.schema.variables[name].decode(pd.unique(self._codes_of(name, values)))
-            for name, values in given.items()
+            for name, values in self._given(at).items()
         }
 
     def _rows_or_training(self, data: Any) -> Any:
@@ -254,7 +281,7 @@ class Drawing(Fit):
         if x in at:
             at[x] = self.schema.variables[x].decode(np.unique(self._codes_of(x, at[x])))
         varying = [name for name in at if name != x and (name == by or len(listed(at[name])) > 1)]
-        return self.profiles(x, at=at), [shown_as(name) for name in varying]
+        return self._typical_rows(x, at=at), [shown_as(name) for name in varying]
 
 
 def shown_as(variable: str) -> str:

@@ -54,7 +54,7 @@ class ClassDrawing(Drawing, Classifier):
         if x == y:
             raise DataError(f"x and y must be different variables, not both {x!r}")
         mesh = np.meshgrid(self._axis(x), self._axis(y), indexing="ij")
-        values, offset = self._completed({x: mesh[0].ravel(), y: mesh[1].ravel()}, at or {})
+        values, offset = self._completed({x: mesh[0].ravel(), y: mesh[1].ravel()}, self._given(at))
         is_defined = np.isfinite([offset, *values.values()]).all(axis=0)
         scores = np.full((len(self.classes), len(offset)), np.nan)
         defined = {name: column[is_defined] for name, column in values.items()}
@@ -160,11 +160,10 @@ class ClassDrawing(Drawing, Classifier):
         A computed variable follows its columns if any of them is set, and is else at its median.
         """
         ones, given = np.ones(len(next(iter(axes.values())))), dict(axes)
-        for key, value in at.items():
-            name = self._variable(key)
+        for name, value in at.items():
             codes = self._codes_of(name, value)
             if name in axes or len(codes) > 1:
-                raise DataError(f"at takes one value of each other variable, not {key}={value!r}")
+                raise DataError(f"at takes one value of each other variable, not {name}={value!r}")
             given[name] = codes * ones
         expressions, summaries = self._expressions, self.summaries.variables
         for name in (name for name in given if name not in self.schema.formula.columns):
@@ -175,10 +174,16 @@ class ClassDrawing(Drawing, Classifier):
                     f"{name!r} cannot be set, since it follows from columns that the model or the "
                     f"plot uses too; use {' or '.join(map(repr, expressions[name].columns))}"
                 )
-        values = {name: each.typical * ones for name, each in summaries.items()} | given
+        values: dict[str, FloatArray] = {
+            name: each.typical * ones for name, each in summaries.items()
+        }
+        values |= dict.fromkeys(self._random_groups, -ones) | given
+        used = [*given, *expressions]
         with np.errstate(all="ignore"):
             for name, expression in expressions.items():
                 if name not in given and not given.keys().isdisjoint(expression.columns):
                     values[name] = expression.evaluate(values) * ones
+                    used += expression.columns
             offset = sum((each.evaluate(values) for each in self.schema.formula.offsets), 0 * ones)
-        return {name: values[name] for name in (*given, *expressions)}, offset
+        used += [name for each in self.schema.formula.offsets for name in each.columns]
+        return {name: values[name] for name in used}, offset

@@ -44,7 +44,7 @@ class ResponseDrawing(Drawing, ResponseFit):
 
         style, scale = self._style(labels), scale or self._usual_contrast
         rows, by = self._profiles_by(x, None, at)
-        at = {name: rows[name].drop_duplicates().tolist() for name in at or {}}
+        at = {str(name): list(column.drop_duplicates()) for name, column in rows.items()}
         frame = self.contrast_curve(x, reference, at=at, scale=scale, level=level)
         frame = self._typed(self._of_classes(frame, classes), ("class", *LIMITS))
         base = [self.summaries.variables[x].typical]

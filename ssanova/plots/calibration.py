@@ -20,16 +20,17 @@ def calibration_figure(
     """
     frames, pens = by_class(frame, style)
     side = 3.8 if len(frames) == 1 else 2.5
-    figure, axes = canvas.panels(1 if ax else len(frames), ax, size=(side, side))
+    figure, axes = canvas.panels(len(frames) if ax is None else 1, ax, size=(side, side))
     for place, panel in enumerate(axes):
         shown = slice(None) if ax else slice(place, place + 1)
         _draw(panel, frames[shown], pens[shown])
         observed = "Observed share" if scale == "probability" else f"Observed {scale}"
-        value_axis(panel, "x", style.name("predicted", f"Predicted {scale}"), 40)
+        value_axis(panel, "x", style.name("predicted", f"Predicted {scale}"), 30)
         name = style.name("observed", observed) if ax or canvas.starts_row(panel) else ""
-        value_axis(panel, "y", name, 40)
+        value_axis(panel, "y", name, 30)
         if len(pens[shown]) == 1:
             canvas.title(panel, pens[place].name)
+    canvas.make_room(axes, ax)
     if ax and len(frames) > 1:
         canvas.legend(ax, pens, markers=True)
     return figure

@@ -6,8 +6,11 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Annotation, Text
+from matplotlib.ticker import FixedLocator
 
 from ssanova.errors import DataError
 from ssanova.plots.style import FAINT, INK, LINE_HEIGHT, NORMAL, SMALL, Pen, extent, fitted
@@ -15,6 +18,8 @@ from ssanova.plots.style import FAINT, INK, LINE_HEIGHT, NORMAL, SMALL, Pen, ext
 POINTS_AN_INCH = 72
 SINGLE, SMALL_MULTIPLE = (5.4, 3.7), (2.45, 2.1)  # inches a panel, with its labels
 MOST_PANELS = 150
+LEADER = 10  # points from a panel to a name in its margin
+_COLOUR_BAR = 45  # points, with its numbers
 _LEGEND_WIDTH = 150  # points, at most, of an entry
 
 
@@ -73,8 +78,7 @@ def room(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width * scale, ax.bbox.height * scale
 
 
-def grow(figure: Figure, width: float = 0, height: float = 0) -> None:
-    """Add so many points to the figure, for what stands outside the panels."""
+def _grow(figure: Figure, width: float = 0, height: float = 0) -> None:
     before = figure.get_size_inches()
     figure.set_size_inches(before[0] + width / POINTS_AN_INCH, before[1] + height / POINTS_AN_INCH)
 
@@ -84,12 +88,57 @@ def title(ax: Axes, *lines: str, colour: str = INK) -> None:
     ax.set_title(text, loc="left", fontsize=NORMAL, color=colour, pad=5)
 
 
-def text_height(ax: Axes) -> float:
-    """The points that a title, further lines of the x label and slanted ticks take."""
-    height = LINE_HEIGHT * NORMAL * (len(ax.get_title("left").splitlines()))
-    height += LINE_HEIGHT * NORMAL * ax.get_xlabel().count("\n")
-    slanted = [tick.label1 for tick in ax.xaxis.majorTicks if tick.label1.get_rotation()]
-    return height + 0.7 * max((extent(each.get_text(), SMALL)[0] for each in slanted), default=0)
+def make_room(axes: Sequence[Axes], given: Axes | None = None) -> None:
+    """Enlarge the figure by what stands outside its panels, so that they keep their size.
+
+    The user's own figure keeps its size: a panel `given` without a layout engine gives way instead.
+    """
+    figure = _figure_of(axes[0])
+    if given is None:
+        widths: dict[int, float] = {}
+        heights: dict[int, float] = {}
+        for ax in axes:
+            place = ax.get_subplotspec()
+            assert place is not None
+            row, column = place.rowspan.start, place.colspan.start
+            widths[column] = max(widths.get(column, 0), _on_left(ax) + _on_right(ax))
+            heights[row] = max(heights.get(row, 0), _above_and_below(ax))
+        _grow(figure, sum(widths.values()), sum(heights.values()))
+    elif figure.get_layout_engine() is None and _on_right(given):
+        left, bottom, width, height = given.get_position(original=True).bounds
+        share = min(_on_right(given) / room(given)[0], 0.4)
+        given.set_position((left, bottom, width * (1 - share), height))
+        given.set_in_layout(True)  # which set_position turned off
+
+
+def _on_left(ax: Axes) -> float:
+    """Further lines of the label, and the names of levels."""
+    return _further_lines(ax.yaxis) + _widest(_level_names(ax.yaxis))
+
+
+def _on_right(ax: Axes) -> float:
+    """Names in the margin, and a colour bar."""
+    names = [text for text in ax.texts if isinstance(text, Annotation)]
+    return bool(names) * LEADER + _widest(names) + bool(ax.child_axes) * _COLOUR_BAR
+
+
+def _above_and_below(ax: Axes) -> float:
+    """A title, further lines of the label, and the names of levels if they slant."""
+    slanted = [text for text in _level_names(ax.xaxis) if text.get_rotation()]
+    title_height = LINE_HEIGHT * NORMAL * len(ax.get_title("left").splitlines())
+    return title_height + _further_lines(ax.xaxis) + 0.7 * _widest(slanted)
+
+
+def _further_lines(axis: Axis) -> float:
+    return LINE_HEIGHT * NORMAL * axis.get_label_text().count("\n")
+
+
+def _level_names(axis: Axis) -> list[Text]:
+    return axis.get_ticklabels() if isinstance(axis.get_major_locator(), FixedLocator) else []
+
+
+def _widest(texts: Sequence[Text]) -> float:
+    return max((extent(text.get_text(), SMALL)[0] for text in texts), default=0)
 
 
 def caption(axes: Sequence[Axes], text: str) -> None:
@@ -101,7 +150,7 @@ def caption(axes: Sequence[Axes], text: str) -> None:
         figure = _figure_of(axes[0])
         text = fitted(text, 0.9 * figure.get_figwidth() * POINTS_AN_INCH, SMALL)
         figure.suptitle(text, x=0.01, ha="left", fontsize=SMALL, color="#555555")
-        grow(figure, height=extent(text, SMALL)[1])
+        _grow(figure, height=extent(text, SMALL)[1])
 
 
 def legend(owner: Figure | Axes, pens: Sequence[Pen], *, markers: bool = False) -> None:
@@ -119,7 +168,7 @@ def legend(owner: Figure | Axes, pens: Sequence[Pen], *, markers: bool = False) 
         most = max(int(owner.get_figwidth() * POINTS_AN_INCH / (width + 5 * SMALL)), 1)
         n_rows = ceil(len(pens) / most)
         options |= {"loc": "outside lower center", "ncols": ceil(len(pens) / n_rows)}
-        grow(owner, height=n_rows * (height + SMALL / 2) + SMALL)
+        _grow(owner, height=n_rows * (height + SMALL / 2) + SMALL)
     # Matplotlib may drop an entry whose name starts with an underscore, so names go in afterwards.
     key = owner.legend(handles, ["name"] * len(pens), fontsize=SMALL, **options)
     for text, name in zip(key.get_texts(), names, strict=True):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,18 +12,20 @@ from matplotlib.figure import Figure
 from ssanova.plots import canvas
 from ssanova.plots.curves import by_class, name_curves, split
 from ssanova.plots.scales import is_levels, name_axis, numbers, value_axis, variable_axis
-from ssanova.plots.series import draw_series, margin_size
+from ssanova.plots.series import MOST_BANDS, draw_series
 from ssanova.plots.style import INK, Pen, Style, legible
 from ssanova.plots.support import Densities, draw_rug, limits, padded, within
 from ssanova.plots.surfaces import draw_surface, shown_range
 from ssanova.plots.views import TermShape, View, views_of
 
-_MOST_SEPARATE = 24  # panels; past this, classes share the panels that they can
-_MOST_ROWS = 6  # classes with a row each
+_MOST_ROWS, _MOST_COLUMNS = (
+    5,
+    5,
+)  # of classes by terms; past these, classes share what panels they can
+_LEAST_COLOURED = 0.05  # of the largest effect: a surface that is all but zero should look so
 _MOST_NAMED_GROUPS = 20
 _LONGEST_TITLE = 24  # letters
 _GROUP_NAME_WIDTH = 60  # points
-_DECORATION = 45  # points that a colour bar, or the names of levels, add to a panel
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def components_figure(
     views = [view for term in terms for view in views_of(term, frame, densities, at)]
     classes = list(frame["class"].unique())
     if overlay is None:
-        is_many = len(classes) * len(views) > _MOST_SEPARATE or len(classes) > _MOST_ROWS
+        is_many = len(views) > _MOST_COLUMNS or len(classes) > _MOST_ROWS
         overlay = is_many or ax is not None
     overlay &= len(classes) > 1
     cells, places, n_columns = _arrange(views, classes, style, overlay)
@@ -66,9 +67,12 @@ def components_figure(
             name = "" if any(each.view.y is None for each in cells) else scale
             options: dict[str, Any] = {"scale": name, "is_map": view.term.is_map}
             draw_surface(panel, view.rows, view.x, view.y, density, style, span, **options)
-        _title(panel, cell, style, names_class=bool(style.classes) and len(classes) > 1)
-    if ax is None:
-        _make_room(figure, axes, cells, places, n_columns, style)
+        _title(panel, cell, style, names_class=len(style.classes) > 2 or len(classes) > 1)
+    if any(view.is_line for view in views):
+        canvas.caption(
+            axes, "Along each variable of a joint term, the others are at typical values"
+        )
+    canvas.make_room(axes, ax)
     if any(cell.owner is None for cell in cells):
         is_points = all(is_levels(c.view.rows[c.view.x]) for c in cells if c.owner is None)
         canvas.legend(ax or figure, [style.pen(label) for label in classes], markers=is_points)
@@ -89,7 +93,9 @@ def _arrange(
         cells += [alone(view, label) for view in apart for label in classes]
         return cells, range(len(cells)), canvas.columns_for(len(cells))
     n_columns = (
-        len(views) if len(views) <= 5 and len(classes) > 1 else canvas.columns_for(len(views))
+        len(views)
+        if len(views) <= _MOST_COLUMNS and len(classes) > 1
+        else canvas.columns_for(len(views))
     )
     stride = ceil(len(views) / n_columns) * n_columns
     places = [row * stride + place for row in range(len(classes)) for place in range(len(views))]
@@ -109,13 +115,17 @@ def _spans(
         view = cell.view
         if view.y is None:
             rows = pd.concat(_groups(view, densities)[0]) if view.group else view.rows
-            if rows["class"].nunique() > _MOST_ROWS and not is_levels(rows[view.x]):
+            if rows["class"].nunique() > MOST_BANDS and not is_levels(rows[view.x]):
                 rows = rows.drop(columns=["lower", "upper"])
             span = limits(rows, within(numbers(rows[view.x]), densities([view.x])))
         else:
             span = shown_range(view.rows, view.x, view.y, densities([view.x, view.y]))
         lower, upper = spans.get(_scale_of(cell), (0.0, 0.0))
         spans[_scale_of(cell)] = min(lower, span[0]), max(upper, span[1])
+    least = _LEAST_COLOURED * max(max(-lower, upper) for lower, upper in spans.values())
+    for (owner, term), (lower, upper) in spans.items():
+        if term is not None:
+            spans[owner, term] = min(lower, -least), max(upper, least)
     return spans
 
 
@@ -135,12 +145,18 @@ def _groups(view: View, densities: Densities) -> tuple[list[pd.DataFrame], list[
     return frames, levels
 
 
+def _named_groups(
+    view: View, densities: Densities, style: Style
+) -> tuple[list[pd.DataFrame], list[Pen]]:
+    frames, levels = _groups(view, densities)
+    return frames, style.group_pens([style.value(view.group, level) for level in levels])
+
+
 def _draw_lines(ax: Axes, view: View, densities: Densities, style: Style) -> None:
     rows, x = view.rows, view.x
     canvas.guide(ax, 0)
     if view.group is not None:
-        frames, levels = _groups(view, densities)
-        draw_series(ax, x, frames, style.group_pens(levels))
+        draw_series(ax, x, *_named_groups(view, densities, style))
     else:
         if view.term.is_random and is_levels(rows[x]):
             rows = rows.sort_values("estimate")
@@ -156,8 +172,7 @@ def _draw_lines(ax: Axes, view: View, densities: Densities, style: Style) -> Non
 
 def _name_groups(ax: Axes, view: View, densities: Densities, style: Style) -> None:
     if view.group is not None:
-        frames, levels = _groups(view, densities)
-        name_curves(ax, frames, style.group_pens(levels), _GROUP_NAME_WIDTH)
+        name_curves(ax, *_named_groups(view, densities, style), _GROUP_NAME_WIDTH)
 
 
 def _is_first_curve(ax: Axes, axes: Sequence[Axes], cells: Sequence[_Panel]) -> bool:
@@ -173,30 +188,9 @@ def _title(ax: Axes, cell: _Panel, style: Style, names_class: bool) -> None:
     if view.y is not None or view.group is not None:
         name = style.term(term.label, term.columns)
         # The axes name a surface's variables, so a long title need not.
-        if len(name) <= _LONGEST_TITLE or style.name(term.label, ""):
+        if (":" in term.label and len(name) <= _LONGEST_TITLE) or style.name(term.label, ""):
             lines.append(name)
         lines.append(style.settings(view.held))
     elif len(term.columns) == 1 and term.label != view.x:
         lines.append(style.name(term.label, ""))
     canvas.title(ax, *lines, colour=colour)
-
-
-def _make_room(
-    figure: Figure,
-    axes: Sequence[Axes],
-    cells: Sequence[_Panel],
-    places: Sequence[int],
-    n_columns: int,
-    style: Style,
-) -> None:
-    """Widen each column, and heighten each row, by the most that stands outside its panels."""
-    widths, heights = np.zeros(n_columns), np.zeros(max(places) // n_columns + 1)
-    for ax, cell, place in zip(axes, cells, places, strict=True):
-        view, (row, column) = cell.view, divmod(place, n_columns)
-        width = 0.0 if view.y is None else _DECORATION * (1 + is_levels(view.rows[view.y]))
-        if view.group is not None:
-            pens = style.group_pens(list(view.rows[view.group].unique()))
-            width = margin_size(pens, _GROUP_NAME_WIDTH)[0]
-        widths[column] = max(widths[column], width)
-        heights[row] = max(heights[row], canvas.text_height(ax))
-    canvas.grow(figure, widths.sum(), heights.sum())

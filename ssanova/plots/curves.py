@@ -14,7 +14,14 @@ from matplotlib.figure import Figure
 
 from ssanova.plots import canvas
 from ssanova.plots.scales import is_levels, numbers, ratio_axis, value_axis, variable_axis
-from ssanova.plots.series import NAME_WIDTH, draw_band, draw_series, margin_size, name_in_margin
+from ssanova.plots.series import (
+    NAME_WIDTH,
+    dodge,
+    draw_bounds,
+    draw_series,
+    margin_height,
+    name_in_margin,
+)
 from ssanova.plots.style import Pen, Style
 from ssanova.plots.support import draw_rug, limits, padded, within
 
@@ -56,7 +63,7 @@ def named_panels(
 ) -> tuple[Figure, list[Axes], list[Axes]]:
     """Panels high enough for these names in a margin, and those of them that end a row."""
     width, height = canvas.panel_size(n_panels)
-    height = max(height, margin_size(pens)[1] / canvas.POINTS_AN_INCH / _PANEL_SHARE)
+    height = max(height, margin_height(pens) / canvas.POINTS_AN_INCH / _PANEL_SHARE)
     figure, axes = canvas.panels(n_panels, ax, size=(width, height))
     n_columns = canvas.columns_for(n_panels)
     return figure, axes, axes[n_columns - 1 :: n_columns]
@@ -98,9 +105,8 @@ def curves_figure(
             name_curves(panel, frames, pens)
     if is_levels(frame[x]):
         canvas.legend(ax or figure, pens, markers=True)
-    elif ax is None:
-        canvas.grow(figure, width=margin_size(pens)[0])
     canvas.caption(axes, held_fixed(frame, [x], style))
+    canvas.make_room(axes, ax)
     return figure
 
 
@@ -120,7 +126,7 @@ def contrast_figure(
 
     Without `by`, the classes can share `ax`.
     """
-    parts = [frame] if ax and not by else by_class(frame, style)[0]
+    parts = by_class(frame, style)[0] if by or ax is None else [frame]
     figure, axes = canvas.panels(len(parts), ax)
     for panel, rows in zip(axes, parts, strict=True):
         frames, pens = by_group(rows, by, style) if by else by_class(rows, style)
@@ -140,8 +146,9 @@ def contrast_figure(
     if len(pens) > 1:
         canvas.legend(ax or figure, pens, markers=is_levels(frame[x]))
     if len(parts) == frame["class"].nunique() == 1 and len(style.classes) > 2:
-        note = f"{style.name(frame['class'].iloc[0])}. {note}"
+        note = f"{style.name(frame['class'].iloc[0])}\n{note}"
     canvas.caption(axes, note)
+    canvas.make_room(axes, ax)
     return figure
 
 
@@ -160,22 +167,16 @@ def effect_figure(
     frames, pens = by_group(frame, by, style) if by else by_class(frame, style)
     figure, (panel,), _ = named_panels(1, pens, ax)
     if outer is not None:
-        wide = [rows for _, rows in split(outer, by)]
-        if is_levels(frame[x]):
-            draw_series(panel, x, wide, pens)
-            for lines in panel.collections[-len(wide) :]:
-                lines.set(linewidth=0.5)
-        for rows, pen in () if is_levels(frame[x]) else zip(wide, pens, strict=True):
-            draw_band(panel, rows, x, pen.colour, 0.09)
+        for place, ((_, rows), pen) in enumerate(zip(split(outer, by), pens, strict=True)):
+            draw_bounds(panel, rows, x, pen.colour, 0.09, dodge(place, len(pens)))
     draw_series(panel, x, frames, pens)
     _finish(panel, frame if outer is None else outer, x, style, scale, density)
     if by and is_levels(frame[x]):
         canvas.legend(ax or figure, pens, markers=True)
     elif by:
         name_curves(panel, frames, pens)
-        if ax is None:
-            canvas.grow(figure, width=margin_size(pens)[0])
     canvas.caption([panel], held_fixed(frame, [x, *by], style))
+    canvas.make_room([panel], ax)
     return figure
 
 

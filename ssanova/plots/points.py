@@ -52,6 +52,7 @@ def boundary_figure(
     variable_axis(panel, "x", grid[x], style)
     variable_axis(panel, "y", grid[y], style)
     canvas.caption([panel], held_fixed(grid.drop(columns="lead"), [x, y], style))
+    canvas.make_room([panel], ax)
     canvas.legend(ax or figure, pens, markers=True)
     return figure
 
@@ -60,7 +61,7 @@ def pairs_figure(points: pd.DataFrame, variables: Sequence[str], style: Style) -
     """Each pair of variables below the diagonal, and on it each class's distribution."""
     n = len(variables)
     cells = [(row, column) for column, row in combinations_with_replacement(range(n), 2)]
-    side = max(1.7, 4.6 / n)
+    side = max(1.85, 5 / n)
     places = [row * n + column for row, column in cells]
     figure, axes = canvas.panels(len(cells), n_columns=n, size=(side, side), places=places)
     samples, pens = _samples(points, style)
@@ -80,7 +81,7 @@ def pairs_figure(points: pd.DataFrame, variables: Sequence[str], style: Style) -
             ax.tick_params(labelleft=False)
             ax.yaxis.get_offset_text().set_visible(False)
             name_axis(ax, "y", "")
-    canvas.grow(figure, 36, max(map(canvas.text_height, axes)))
+    canvas.make_room(axes)
     canvas.legend(figure, pens, markers=True)
     return figure
 

@@ -26,6 +26,7 @@ def residuals_figure(frame: pd.DataFrame, style: Style, ax: Axes | None = None) 
     fit.plot(ends, ends, color=INK, linewidth=0.8)
     variable_axis(fit, "x", frame["fitted"], style, margin=0.04)
     value_axis(fit, "y", style.name("observed", "Observed"))
+    canvas.make_room(figure.axes)
     return figure
 
 
@@ -34,6 +35,7 @@ def residual_trend_figure(
 ) -> Figure:
     figure, (panel,) = canvas.panels(1, ax)
     _against(panel, x, residuals, style)
+    canvas.make_room([panel], ax)
     return figure
 
 
@@ -71,7 +73,7 @@ def _against(ax: Axes, x: "pd.Series[float]", residuals: "pd.Series[float]", sty
 def _normal_plot(ax: Axes, residuals: "pd.Series[float]") -> None:
     """With a pointwise 95% band, from the beta law of uniform order statistics."""
     ordered, n = np.sort(residuals.to_numpy()), len(residuals)
-    half = np.geomspace(1, n / 2 + 1, 400).astype(int).clip(1, n)  # every rank in the tails
+    half = np.geomspace(1, n // 2 + 1.5, 600).astype(int)  # every rank in the tails
     ranks = np.unique(np.concatenate([half, n + 1 - half]))
     lower, expected, upper = (
         ndtri(betaincinv(ranks, n + 1 - ranks, p)) for p in (0.025, 0.5, 0.975)

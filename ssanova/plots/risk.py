@@ -13,7 +13,7 @@ from ssanova.errors import DataError
 from ssanova.plots import canvas
 from ssanova.plots.curves import by_class, curves_figure, held_fixed, named_panels, split
 from ssanova.plots.scales import is_levels, numbers, value_axis, variable_axis
-from ssanova.plots.series import NAME_WIDTH, margin_size, name_in_margin
+from ssanova.plots.series import NAME_WIDTH, name_in_margin
 from ssanova.plots.style import INK, NORMAL, Pen, Style, extent, fitted, legible, lightness, tint
 from ssanova.plots.support import RUG_HEIGHT, draw_rug
 
@@ -53,7 +53,6 @@ def risk_figure(
     if is_whole and np.nanmean([stack[-1] for stack in stacks]) > 0.5:
         fills[-1] = tint(pens[-1].colour, _PALE)  # the usual outcome is the others' background
     figure, axes, row_ends = named_panels(len(parts), pens, ax)
-    in_margin: list[Pen] = []
     for panel, (values, rows), stack in zip(axes, parts, stacks, strict=True):
         places = numbers(by_class(rows, style)[0][0][x])
         edges = np.vstack([np.zeros(len(places)), stack.cumsum(axis=0)])
@@ -70,9 +69,8 @@ def risk_figure(
         if panel in row_ends:
             in_margin = [pens[i] for i in unnamed]
             name_in_margin(panel, (edges[:-1, -1] + stack[:, -1] / 2)[unnamed], in_margin)
-    if in_margin and ax is None:
-        canvas.grow(figure, width=margin_size(in_margin)[0])
     canvas.caption(axes, held_fixed(frame, [x], style))
+    canvas.make_room(axes, ax)
     return figure
 
 

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 
 from ssanova.arrays import FloatArray
 from ssanova.plots.canvas import room
-from ssanova.plots.style import INK, LETTER_WIDTH, LINE_HEIGHT, NORMAL, SMALL, Style, fitted
+from ssanova.plots.style import INK, LINE_HEIGHT, NORMAL, SMALL, Style, extent, fitted
 
 Side = Literal["x", "y"]
 
@@ -26,7 +26,7 @@ def is_levels(column: "pd.Series[Any]") -> bool:
 def numbers(column: "pd.Series[Any]") -> FloatArray:
     """The column's places along an axis."""
     if is_levels(column):
-        return column.cat.codes.to_numpy(float)
+        return np.asarray(column.cat.codes, float)
     if column.dtype.kind == "M":
         return np.asarray(dates.date2num(column.to_numpy()))  # type: ignore[no-untyped-call]
     if column.dtype.kind == "m":
@@ -52,10 +52,11 @@ def ratio_axis(ax: Axes, text: str, lower: float, upper: float) -> None:
     ax.set_yscale("log")
     ax.set_ylim(lower, upper)
     decades = np.log10(upper / lower)
+    multiples = (1, 1.5, 2, 3, 5, 7) if decades < 1.2 else (1, 2, 5) if decades < 2.7 else (1,)
     ax.yaxis.set_major_locator(
         ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
-        if decades < 0.7
-        else ticker.LogLocator(subs=(1, 2, 5) if decades < 2.7 else (1,), numticks=8)
+        if decades < 0.6
+        else ticker.LogLocator(subs=multiples, numticks=8)
     )
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_locator(ticker.NullLocator())
@@ -67,11 +68,11 @@ def variable_axis(
 ) -> None:
     """Span the column's range, and name and mark it in the user's units."""
     axis, name, places = _axis(ax, side), style.name(column.name), numbers(column)
-    lower, upper = np.nanmin(places), np.nanmax(places)
+    lower, upper = float(np.nanmin(places)), float(np.nanmax(places))
     slack = margin * (upper - lower) if upper > lower else 0.5
     if is_levels(column):
         lower, upper, slack = 0, len(column.cat.categories) - 1, 0.5
-        _mark_levels(ax, side, [style.value(level) for level in column.cat.categories])
+        _mark_levels(ax, side, [style.value(column.name, level) for level in column.cat.categories])
         name_axis(ax, side, name)
     elif column.dtype.kind == "M":
         axis.axis_date()
@@ -94,8 +95,8 @@ def variable_axis(
 def _mark_levels(ax: Axes, side: Side, names: list[str]) -> None:
     """Upright if they fit, else slanted; of very many levels, every so many."""
     axis, each = _axis(ax, side), _length(ax, side) / len(names)
-    longest = max(len(word) for name in names for word in (name.split() or [""]))
-    is_roomy = (longest + 0.5) * LETTER_WIDTH * SMALL <= each and max(map(len, names)) <= 30
+    widest = max(extent(word, SMALL)[0] for name in names for word in (name.split() or [""]))
+    is_roomy = widest + SMALL / 2 <= each and max(extent(n, SMALL)[0] for n in names) < 2.2 * each
     if side == "x" and is_roomy:
         texts = [fitted(name, each - SMALL / 2, SMALL) for name in names]
         axis.set_ticks(range(len(names)), texts)

@@ -8,47 +8,52 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ssanova.arrays import FloatArray
-from ssanova.plots.canvas import room
+from ssanova.plots.canvas import LEADER, room
 from ssanova.plots.scales import is_levels, numbers
 from ssanova.plots.style import SMALL, Pen, extent, fitted, legible
 
 NAME_WIDTH = 110  # points, at most, of a name in the margin
-_LEADER = 10  # points from the panel to a name
-_MOST_BANDS = 6  # more bands than this in a panel hide the curves
+_MOST_POINTS = 24  # at full size
+MOST_BANDS = 6  # more bands than this in a panel hide the curves
 
 
-def draw_series(
-    ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence[Pen], bands: bool | None = None
-) -> None:
+def draw_series(ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence[Pen]) -> None:
     """Each frame's `estimate` against `x`, between `lower` and `upper` if it has them."""
     for place, (frame, pen) in enumerate(zip(frames, pens, strict=True)):
         places, estimate = numbers(frame[x]), frame["estimate"].to_numpy(float)
-        has_bounds = bands is not False and "lower" in frame and frame["lower"].notna().any()
+        has_bounds = "lower" in frame and frame["lower"].notna().any()
         if is_levels(frame[x]):
-            places = places + 0.6 * ((place + 0.5) / len(frames) - 0.5)
-            is_crowded = len(frame) * len(frames) > 40
+            shift, is_crowded = dodge(place, len(frames)), len(frame) * len(frames) > _MOST_POINTS
             if has_bounds:
-                width, alpha = (0.6, 0.4) if is_crowded else (1.2, 1)
-                bounds = frame["lower"], frame["upper"]
-                ax.vlines(places, *bounds, color=pen.colour, linewidth=width, alpha=alpha)
+                draw_bounds(ax, frame, x, pen.colour, 0.3 if is_crowded else 1, shift)
             size = 1.8 if is_crowded else 4
-            ax.plot(places, estimate, pen.marker, color=pen.colour, markersize=size)
+            ax.plot(places + shift, estimate, pen.marker, color=pen.colour, markersize=size)
             continue
-        if has_bounds and (bands or len(frames) <= _MOST_BANDS):
-            draw_band(ax, frame, x, pen.colour, 0.2 if len(frames) <= 2 else 0.14)
+        if has_bounds and len(frames) <= MOST_BANDS:
+            draw_bounds(ax, frame, x, pen.colour, 0.2 if len(frames) <= 2 else 0.14)
         marker = pen.marker if len(frame) == 1 else ""
         ax.plot(places, estimate, color=pen.colour, ls=pen.dashes, marker=marker, linewidth=1.5)
 
 
-def draw_band(ax: Axes, frame: pd.DataFrame, x: str, colour: str, alpha: float) -> None:
-    bounds = frame["lower"].to_numpy(float), frame["upper"].to_numpy(float)
-    ax.fill_between(numbers(frame[x]), *bounds, color=colour, alpha=alpha, linewidth=0)
+def draw_bounds(
+    ax: Axes, frame: pd.DataFrame, x: str, colour: str, alpha: float, shift: float = 0.0
+) -> None:
+    """A band, or over levels a line for each, moved sideways by `shift`."""
+    places, bounds = numbers(frame[x]), frame[["lower", "upper"]].to_numpy(float).T
+    if is_levels(frame[x]):
+        ax.vlines(places + shift, *bounds, color=colour, linewidth=1.2, alpha=max(alpha, 0.3))
+    else:
+        ax.fill_between(places, *bounds, color=colour, alpha=alpha, linewidth=0)
 
 
-def margin_size(pens: Sequence[Pen], width: float = NAME_WIDTH) -> tuple[float, float]:
-    """The points across and down that these names take in a margin."""
-    sizes = np.array([extent(fitted(pen.name, width, SMALL, lines=2), SMALL) for pen in pens])
-    return sizes[:, 0].max() + _LEADER, sizes[:, 1].sum()
+def dodge(place: int, n_series: int) -> float:
+    """How far from its level one of several series stands."""
+    return 0.6 * ((place + 0.5) / n_series - 0.5)
+
+
+def margin_height(pens: Sequence[Pen], width: float = NAME_WIDTH) -> float:
+    """The points that these names take in a margin."""
+    return sum(extent(fitted(pen.name, width, SMALL, lines=2), SMALL)[1] for pen in pens)
 
 
 def name_in_margin(
@@ -59,7 +64,7 @@ def name_in_margin(
         return
     ends = np.column_stack([np.zeros(len(pens)), np.nan_to_num(heights)])
     targets = (ax.transScale + ax.transLimits).transform(ends)[:, 1].clip(0, 1)
-    size = SMALL * min(1, room(ax)[1] / margin_size(pens, width)[1])
+    size = SMALL * min(1, room(ax)[1] / margin_height(pens, width))
     names = [fitted(pen.name, width, SMALL, lines=2) for pen in pens]
     places = spread(targets, np.array([extent(name, size)[1] for name in names]) / room(ax)[1])
     for name, pen, target, place in zip(names, pens, targets, places, strict=True):
@@ -67,7 +72,7 @@ def name_in_margin(
         ax.annotate(
             name,
             (1, target),
-            (_LEADER, place),
+            (LEADER, place),
             xycoords="axes fraction",
             textcoords=("offset points", "axes fraction"),
             va="center",

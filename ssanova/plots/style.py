@@ -1,21 +1,26 @@
 """Colours, type sizes, and the words that stand for variables, terms and classes."""
 
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from ssanova.errors import DataError
 
 SMALL, NORMAL = 8.0, 9.0  # points
 INK, FAINT = "#222222", "#8a8a8a"
-LETTER_WIDTH = 0.6  # of the type size: a little over the mean of DejaVu Sans
-LINE_HEIGHT = 1.3
+LINE_HEIGHT = 1.3  # of the type size
+_BOUND_EQUALS = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
+_FEWEST_LETTERS = 5  # to a line
 
 # Six of Okabe and Ito's colours, then six that stay apart from them without red or green cones.
 CLASS_COLOURS = (
@@ -23,7 +28,8 @@ CLASS_COLOURS = (
     *("#332288", "#882255", "#DDCC77", "#222222", "#117733", "#BBBBBB"),
 )
 _MARKERS = "os^DvP<X>ph*"
-_DASHES = ("-", "--", "-.", ":")
+Dashes: TypeAlias = Literal["-", "--", "-.", ":"]
+_DASHES: tuple[Dashes, ...] = ("-", "--", "-.", ":")
 _N_DISTINCT = 6  # past these, colour alone is not enough, and lines are dashed too
 
 Labels: TypeAlias = Mapping[Any, str] | None
@@ -36,7 +42,7 @@ class Pen:
     name: str
     colour: str
     marker: str = "o"
-    dashes: str = "-"
+    dashes: Dashes = "-"
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Style:
     """A class's colour depends on its place among `classes` alone. `labels` renames anything."""
 
     classes: Sequence[Any] = ()
-    labels: Labels = field(default=None)
+    labels: Labels = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.labels, Mapping | None):
@@ -74,46 +80,72 @@ class Style:
             _DASHES[place // _N_DISTINCT % len(_DASHES)],
         )
 
-    def group_pens(self, values: Sequence[Any]) -> list[Pen]:
-        """For a predictor's values, in colours that no class has."""
-        shades = colormaps["magma"](np.linspace(0.12, 0.7, len(values)))
+    def group_pens(self, names: Sequence[str]) -> list[Pen]:
+        """For groups of a predictor, in colours that no class has."""
+        shades = colormaps["magma"](np.linspace(0.12, 0.7, len(names)))
         return [
-            Pen(
-                self.value(v), to_hex(shade), _MARKERS[i % len(_MARKERS)], _DASHES[i % len(_DASHES)]
-            )
-            for i, (v, shade) in enumerate(zip(values, shades, strict=True))
+            Pen(name, to_hex(shade), _MARKERS[i % len(_MARKERS)], _DASHES[i % len(_DASHES)])
+            for i, (name, shade) in enumerate(zip(names, shades, strict=True))
         ]
 
-    def value(self, value: Any) -> str:
-        """A variable's value, as a caption would give it."""
+    def value(self, variable: Any, value: Any) -> str:
+        """A value as a caption would give it. A level that is also a class is renamed by a pair."""
+        if self.labels and (variable, value) in self.labels:
+            return str(self.labels[variable, value])
         if isinstance(value, pd.Timestamp):
             return str(value).removesuffix(" 00:00:00")[: len("2000-01-01 00:00")]
         if isinstance(value, pd.Timedelta):
             return f"{value / pd.Timedelta(days=1):.4g} days"
         if isinstance(value, float):
             return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
-        return self.name(value)
+        return str(value) if value in self.classes else self.name(value)
 
     def settings(self, values: Mapping[str, Any]) -> str:
-        return ", ".join(f"{self.name(name)} = {self.value(v)}" for name, v in values.items())
+        return ", ".join(f"{self.name(name)} = {self.value(name, v)}" for name, v in values.items())
 
 
 def fitted(text: str, room: float, size: float = NORMAL, lines: int = 3) -> str:
     """Text to print as typed, wrapped to `room` points. If too long, it loses its middle."""
-    width = max(int(room / (LETTER_WIDTH * size)), 6)
-    parts = [part for line in text.splitlines() for part in textwrap.wrap(line, width)]
-    if len(parts) > lines:
-        # Long names tend to differ at their ends.
-        kept = width - 1 if lines > 1 else width // 2
-        start = parts[: lines - 1] if lines > 1 else [text[: width - 1 - kept]]
-        parts = ["\n".join([*start, "…" + text[-kept:]]).replace("\n", "\n" * (lines > 1))]
-    return "\n".join(parts).replace("$", r"\$")
+    for letters in range(min(len(text), int(4 * room / size)), _FEWEST_LETTERS, -1):
+        if extent(wrapped := _wrapped(text, letters, lines), size)[0] <= room:
+            break
+    else:
+        wrapped = _wrapped(text, _FEWEST_LETTERS, lines)
+    return wrapped.replace("$", r"\$")
+
+
+def _wrapped(text: str, letters: int, lines: int) -> str:
+    bound = text.replace(" = ", _BOUND_EQUALS).splitlines()
+    parts = [
+        p.replace(_BOUND_EQUALS, " = ") for line in bound for p in textwrap.wrap(line, letters)
+    ]
+    if len(parts) <= lines:
+        return "\n".join(parts)
+    # Long names tend to differ at their ends.
+    text = " ".join(text.split())
+    if lines == 1:
+        return f"{text[: (letters - 1) // 2]}…{text[-(letters // 2) :]}"
+    return "\n".join([*parts[: lines - 1], f"…{text[1 - letters :]}"])
 
 
 def extent(text: str, size: float) -> tuple[float, float]:
     """About how wide and high the text is, in points."""
     lines = text.split("\n")
-    return max(map(len, lines)) * LETTER_WIDTH * size, len(lines) * LINE_HEIGHT * size
+    width = max(sum(map(_letter_width, line)) for line in lines)
+    return width * size, len(lines) * LINE_HEIGHT * size
+
+
+@cache
+def _letter_width(letter: str) -> float:
+    """In ems of matplotlib's own font, which is wider than most."""
+    if not letter.isascii():
+        return 1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.75
+    font = FontProperties(family="DejaVu Sans", size=100)
+    between, bare = (
+        text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+        for text in (f"|{letter}|", "||")
+    )
+    return (between - bare) / 100
 
 
 def tint(colour: str, strength: float) -> str:

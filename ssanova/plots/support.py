@@ -17,6 +17,7 @@ from ssanova.plots.scales import is_levels, numbers
 Densities: TypeAlias = Callable[[Sequence[str]], pd.DataFrame | None]
 
 _TAIL = 0.01  # of the rows at each end, whose bands may run off the panel
+_TAIL_ROOM = (0.75, 0.25, 0.25)  # of the dense span, for an estimate and its bounds in a tail
 _STRAY = 0.003  # of the rows, which are too scattered to unmask a surface
 _REACH = 0.85  # bins: smooths a mask's edge, and still shows the whole of a lone bin
 RUG_HEIGHT = 0.055  # of the panel
@@ -35,7 +36,7 @@ def draw_rug(ax: Axes, density: pd.DataFrame | None) -> None:
 def quantiles(density: pd.DataFrame, shares: Sequence[float]) -> FloatArray:
     """The centres of the bins that hold these quantiles."""
     totals = np.cumsum(density["share"].to_numpy())
-    return numbers(density.iloc[:, 0])[np.searchsorted(totals, np.multiply(shares, totals[-1]))]
+    return numbers(density.iloc[np.searchsorted(totals, np.multiply(shares, totals[-1])), 0])
 
 
 def within(places: FloatArray, density: pd.DataFrame | None, tail: float = _TAIL) -> BoolArray:
@@ -44,20 +45,19 @@ def within(places: FloatArray, density: pd.DataFrame | None, tail: float = _TAIL
         return np.ones(len(places), dtype=bool)
     lower, upper = quantiles(density, [tail + 1e-12, 1 - tail - 1e-12])
     slack = 0.51 * _bin_width(numbers(density.iloc[:, 0]))
-    inside = (places >= lower - slack) & (places <= upper + slack)
+    inside: BoolArray = (places >= lower - slack) & (places <= upper + slack)
     return inside if inside.any() else ~inside
 
 
 def limits(frame: pd.DataFrame, is_dense: BoolArray) -> tuple[float, float]:
-    """Room for the bands where there are data, and a little more for estimates elsewhere."""
+    """Room for the bands where there are data, and only so much more for the sparse tails."""
     values = frame.filter(["estimate", "lower", "upper"]).to_numpy(float)
-    dense, estimates = values[is_dense], values[:, 0]
-    dense, estimates = dense[np.isfinite(dense)], estimates[np.isfinite(estimates)]
-    if not len(dense):
+    is_finite = np.isfinite(values)
+    if not len(dense := values[is_finite & is_dense[:, None]]):
         return 0.0, 0.0
-    slack = 0.3 * np.ptp(dense)
-    lower = np.clip(estimates.min(), dense.min() - slack, dense.min())
-    return float(lower), float(np.clip(estimates.max(), dense.max(), dense.max() + slack))
+    slack = np.ptp(dense) * np.array(_TAIL_ROOM[: values.shape[1]])
+    shown = values.clip(dense.min() - slack, dense.max() + slack)[is_finite]
+    return float(shown.min()), float(shown.max())
 
 
 def padded(lower: float, upper: float) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """A function of two variables, in colour, masked where there are no data."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps, ticker
@@ -9,7 +11,7 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 
 from ssanova.arrays import FloatArray
-from ssanova.plots.canvas import caption, panels
+from ssanova.plots.canvas import caption, make_room, panels
 from ssanova.plots.curves import held_fixed
 from ssanova.plots.scales import is_levels, name_axis, numbers, variable_axis
 from ssanova.plots.style import FAINT, INK, SMALL, Style
@@ -58,9 +60,7 @@ def draw_surface(
     is_map: bool = False,
 ) -> None:
     """`span` is the range to colour. A centred surface is red above zero and blue below."""
-    largest = max(map(abs, span)) or 1.0
-    span = (-largest, largest) if is_centred else span
-    levels = np.asarray(ticker.MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(*span))
+    levels = _levels(span, is_centred)
     shades = colormaps["RdBu_r" if is_centred else "viridis"]
     norm = BoundaryNorm(levels, shades.N, clip=True)
     xs, ys, values = as_grid(frame, x, y, "estimate")
@@ -75,11 +75,18 @@ def draw_surface(
         if density is not None:
             values = np.where(nearness(density, xs, ys) > 0.5, values, np.nan)
         ax.pcolormesh(xs, ys, values, cmap=shades, norm=norm, shading="nearest")
+    if is_centred and max(map(abs, shown_range(frame, x, y, density))) < (near := min(abs(levels))):
+        options: dict[str, Any] = {"ha": "center", "va": "center", "color": "#555555"}
+        ax.text(0.5, 0.5, f"All within ±{near:.2g}", transform=ax.transAxes, size=SMALL, **options)
     variable_axis(ax, "x", frame[x], style)
     variable_axis(ax, "y", frame[y], style)
     if is_map and 0.2 < np.ptp(ys) / (np.ptp(xs) or np.inf) < 5:
         ax.set_aspect("equal")
-    bar = ax.figure.colorbar(ScalarMappable(norm, shades), cax=ax.inset_axes((1.03, 0, 0.045, 1)))
+    colour_bar(ax, ScalarMappable(norm, shades), scale)
+
+
+def colour_bar(ax: Axes, colours: ScalarMappable, scale: str) -> None:
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.045, 1)))
     bar.set_ticks(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     bar.minorticks_off()
     bar.ax.spines[:].set_linewidth(0.4)
@@ -100,13 +107,27 @@ def surface_figure(
     ax: Axes | None = None,
 ) -> Figure:
     """`estimate` over a grid of `x` and `y`, with the frame's constant columns as a caption."""
-    figure, (ax,) = panels(1, ax)
+    given = ax
+    figure, (ax,) = panels(1, given)
     span = shown_range(frame, x, y, density)
     draw_surface(
         ax, frame, x, y, density, style, span, scale=scale, is_centred=False, is_map=is_map
     )
     caption([ax], held_fixed(frame, [x, y], style))
+    make_room([ax], given)
     return figure
+
+
+def _levels(span: tuple[float, float], is_centred: bool) -> FloatArray:
+    """Centred, zero is the middle of a neutral band, so that noise about it draws no pattern."""
+    largest = max(map(abs, span)) or 1.0
+    locator = ticker.MaxNLocator(16 if is_centred else 12, steps=[1, 2, 5, 10])
+    levels = np.asarray(locator.tick_values(*((-largest, largest) if is_centred else span)))
+    if not is_centred:
+        return levels
+    step = levels[1] - levels[0]
+    reach = np.ceil(largest / step - 0.5) + 0.5
+    return np.asarray(step * np.arange(-reach, reach + 1))
 
 
 def _mask(ax: Axes, xs: FloatArray, ys: FloatArray, density: pd.DataFrame | None) -> None:

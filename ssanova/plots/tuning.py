@@ -12,6 +12,7 @@ from ssanova.plots import canvas
 from ssanova.plots.curves import by_class, split
 from ssanova.plots.scales import name_axis, value_axis
 from ssanova.plots.style import FAINT, INK, Style
+from ssanova.plots.surfaces import colour_bar
 
 _CRITERIA = {"gacv-classic": "Classic GACV", "rangacv": "Randomised GACV", "user": "Criterion"}
 
@@ -27,24 +28,46 @@ def tuning_figure(
     """The path's `value` by `step`, and a panel of the profile for each component.
 
     `profile` has `class`, `term`, `component`, `lambda`, `value` and the λ `chosen`.
+    Without one, the path's trials are shown if it moved one or two parameters.
     `terms` gives each term's name.
     """
+    criterion = _CRITERIA.get(criterion, criterion.upper())
     parts = [] if profile is None else split(profile, ["term", "component"])
-    figure, axes = canvas.panels(1 + len(parts), ax)
-    _draw_path(axes[0], path, _CRITERIA.get(criterion, criterion.upper()))
-    if profile is None or not parts:
-        return figure
-    canvas.title(axes[0], "Search path")
-    for panel, (key, rows) in zip(axes[1:], parts, strict=True):
+    moved = [str(name) for name, column in path.iloc[:, 2:].items() if column.nunique() > 1]
+    has_plane = ax is None and not parts and len(moved) in (1, 2)
+    figure, axes = canvas.panels(1 + len(parts) + has_plane, ax)
+    _draw_path(axes[0], path, criterion)
+    if len(axes) > 1:
+        canvas.title(axes[0], "Search path")
+    if has_plane:
+        _draw_trials(axes[1], path, moved, criterion, style)
+    for panel, (key, rows) in zip(axes[1:], parts, strict=False):
         _draw_profile(panel, rows, style)
         is_first = canvas.starts_row(panel) or panel is axes[1]
         value_axis(panel, "y", "Rise in GACV" if is_first else "")
         canvas.title(panel, terms[key["term"]], key["component"].replace(":", " × "))
-    n_rows = -(-len(axes) // canvas.columns_for(len(axes)))
-    canvas.grow(figure, height=n_rows * max(map(canvas.text_height, axes)))
-    if len(pens := by_class(profile, style)[1]) > 1:
+    canvas.make_room(axes, ax)
+    if parts and len(pens := by_class(parts[0][1], style)[1]) > 1:
         canvas.legend(figure, pens)
     return figure
+
+
+def _draw_trials(
+    ax: Axes, path: pd.DataFrame, names: list[str], criterion: str, style: Style
+) -> None:
+    """The criterion against the one parameter searched, or in colour over the two."""
+    tried = path[np.isfinite(path[["value", *names]]).all(axis=1)]
+    logs, values = np.log10(tried[names].to_numpy().T), tried["value"].to_numpy()
+    x, y = logs if len(names) == 2 else (logs[0], values)
+    # The worst trials would take the whole range of colour.
+    dots = ax.scatter(x, y, 16, values, cmap="viridis", vmax=np.quantile(values, 0.8), linewidths=0)
+    ax.plot(x[values.argmin()], y[values.argmin()], "o", color=INK, fillstyle="none", markersize=9)
+    labels = [style.name(name, f"log₁₀ {name}") for name in names]
+    value_axis(ax, "x", labels[0])
+    value_axis(ax, "y", [*labels, criterion][1])
+    canvas.title(ax, "Trials, the best ringed")
+    if len(names) == 2:
+        colour_bar(ax, dots, criterion)
 
 
 def _draw_path(ax: Axes, path: pd.DataFrame, criterion: str) -> None:

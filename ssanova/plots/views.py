@@ -37,6 +37,7 @@ class View:
     y: str | None = None
     group: str | None = None
     held: Mapping[str, Any] = field(default_factory=dict)
+    is_line: bool = False  # through a term in too many variables to show whole
 
     @property
     def can_overlay(self) -> bool:
@@ -57,12 +58,13 @@ def views_of(
     if prod(sizes.values()) * rows["class"].nunique() != len(rows):
         return _lines(term, rows)
     # Numbers make the best axes, and of two categories the smaller makes the better groups.
+    are_levels = {name: is_levels(rows[name]) for name in term.columns}
     x, second, *rest = sorted(
         term.columns,
         key=lambda name: (
             len(sizes) > 2 and name in at,
-            is_levels(rows[name]),
-            -sizes[name] * is_levels(rows[name]),
+            are_levels[name],
+            -sizes[name] * are_levels[name],
         ),
     )
     if is_levels(rows[x]) and not is_levels(rows[second]):
@@ -83,7 +85,7 @@ def _lines(term: TermShape, rows: pd.DataFrame) -> list[View]:
     is_off = places != np.array([[pd.Series(row).mode().iloc[0]] for row in places])
     n_off = is_off.sum(axis=0)
     return [
-        View(term, rows[n_off == off].sort_values(name, kind="stable"), name)
+        View(term, rows[n_off == off].sort_values(name, kind="stable"), name, is_line=True)
         for name, off in zip(term.columns, is_off, strict=True)
     ]
 
@@ -102,4 +104,4 @@ def _slices(
         targets = quantiles(density, _SLICE_QUANTILES)
     grid = column.drop_duplicates()
     nearest = np.abs(numbers(grid)[:, None] - targets).argmin(axis=0)
-    return grid.iloc[pd.unique(nearest)].tolist()
+    return list(grid.iloc[pd.unique(nearest)])
