@@ -145,9 +145,7 @@ class AtHorizon(ResponseDrawing):
     def _read(self, new: Any) -> NewRows:
         rows = super()._read(new)
         ends = self.window.ends(rows.values, len(rows.offset))
-        check_window(
-            self.whole.clock, *ends, rows.index[rows.complete] if self.window.columns else None
-        )
+        check_window(self.whole.clock, *ends, rows.index[rows.complete])
         return rows
 
     def _warn_if_outside(self, values: Mapping[str, FloatArray]) -> None:

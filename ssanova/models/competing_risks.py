@@ -18,6 +18,7 @@ from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.competing_time import (
     TIME_CHECKS,
+    check_follow_up,
     exposures,
     on_the_clock,
     set_clock,
@@ -25,7 +26,7 @@ from ssanova.models.competing_time import (
 )
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
 from ssanova.survival.hazard import DiscreteHazard
-from ssanova.survival.intervals import CENSORED, entry_times
+from ssanova.survival.intervals import CENSORED
 from ssanova.survival.risk_sets import NUMBERS_A_CELL, bind_risk_sets
 from ssanova.threads import single_threaded_blas
 
@@ -37,7 +38,7 @@ def competing_risks(
     time: str,
     censored: Any,
     entry: str | None = None,
-    n_intervals: int = 20,
+    n_intervals: int | None = None,
     criterion: str | Callable[[CompetingRisksFit], float] = "gacv",
     lambdas: float | pd.DataFrame | None = None,
     counts: Any = None,
@@ -69,8 +70,8 @@ def competing_risks(
         The cause of those still at risk when last seen, None meaning blank.
     entry : str, optional
         The column of times at which people came under observation, if not 0.
-    n_intervals : int
-        The most intervals to cut follow-up into. The fit places them.
+    n_intervals : int, optional
+        The most intervals to cut follow-up into. By default 20, or up to 60 if hazards are high.
     criterion, lambdas, counts, weights, cluster, strata, select
         As in `polychotomous`.
     kernels, rank, missing, progress, random_state
@@ -107,17 +108,12 @@ def competing_risks(
             checks=TIME_CHECKS,
             implied=time,
         )
-        source = training.source
-        if not source.reduce(lambda rows: (rows.roles["time"] > entry_times(rows)).any(), max):
-            raise DataError(
-                f"nobody is followed for any time: {time!r} equals {entry or 0!r} in every row; "
-                "for outcomes without follow-up use ssanova.polychotomous"
-            )
+        check_follow_up(training, time, entry)
         description = describe(training, kernels)
         clock = set_clock(description, time, n_intervals)
         masses = class_masses(description)
         codes = canonical_order(description, masses)
-        exposure = source.reduce(partial(exposures, clock))
+        exposure = training.source.reduce(partial(exposures, clock))
         description = on_the_clock(description, clock, exposure)
 
         def make(summaries: Summaries, **fields: Any) -> CompetingRisksFit:
@@ -139,7 +135,7 @@ def competing_risks(
             [training.schema.response.levels[code] for code in codes],
             Request(criterion, lambdas, rank, select, progress, random_state),
             data=Data(
-                source,
+                training.source,
                 training.n_rows,
                 training.n,
                 training.is_weighted,

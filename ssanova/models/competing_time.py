@@ -14,7 +14,7 @@ from ssanova.design.marginals import Axis, measure_all
 from ssanova.design.summaries import PairSummary, Summaries, bin_of
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula import Expression, Formula
-from ssanova.frames import RowCheck
+from ssanova.frames import RowCheck, Training
 from ssanova.survival.grid import Clock
 from ssanova.survival.intervals import choose_intervals, entry_times
 from ssanova.table import Table, in_parts
@@ -48,6 +48,23 @@ TIME_CHECKS = (
 )
 
 
+def check_follow_up(training: Training, time: str, entry: str | None) -> None:
+    functions_of_time(training.schema.formula, time)
+    if training.schema.variables[time].is_categorical:
+        raise DataError(f"the time {time!r} holds categories; convert it with .astype(float)")
+    frame = training.frame
+    if entry and frame is not None and [frame[n].dtype.kind for n in (time, entry)].count("m") == 1:
+        raise DataError(
+            f"one of {time!r} and {entry!r} holds durations and the other numbers, of no known "
+            "unit; convert the numbers with pd.to_timedelta(..., unit=...)"
+        )
+    if not training.source.reduce(lambda rows: (rows.roles["time"] > entry_times(rows)).any(), max):
+        raise DataError(
+            f"nobody is followed for any time: {time!r} equals {entry or 0!r} in every row; "
+            "for outcomes without follow-up use ssanova.polychotomous"
+        )
+
+
 def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
     """By label. Time must be a factor of its own, or the design would not split."""
     for offset in formula.offsets:
@@ -71,14 +88,13 @@ def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
 
 
 def set_clock(description: Description, time: str, most: Any) -> Clock:
-    if isinstance(most, bool) or not (
-        isinstance(most, Integral) and 1 <= int(most) <= MOST_INTERVALS
-    ):
+    is_whole = isinstance(most, Integral) and not isinstance(most, bool)
+    if most is not None and not (is_whole and 1 <= most <= MOST_INTERVALS):
         raise DataError(
             f"n_intervals must be a whole number from 1 to {MOST_INTERVALS}, not {most!r}"
         )
     functions = functions_of_time(description.schema.formula, time)
-    intervals = choose_intervals(description.source, description.measure(time), int(most))
+    intervals = choose_intervals(description.source, description.measure(time), most)
     midpoints = {time: intervals.midpoints}
     with np.errstate(all="ignore"):
         values = midpoints | {label: each.evaluate(midpoints) for label, each in functions.items()}

@@ -61,9 +61,9 @@ def check_window(clock: Clock, start: FloatArray, horizon: FloatArray, index: An
     }
     for problem, is_bad in problems.items():
         if is_bad.any():
-            row = int(is_bad.argmax())
+            row, is_same = int(is_bad.argmax()), not (np.ptp(start) or np.ptp(horizon))
             raise DataError(
-                ("" if index is None else f"row {index[row]}: ")
+                ("" if is_same else f"row {index[row]}: ")
                 + problem.format(start[row], horizon[row])
                 + f"; risks can be given from {first:g} to {last:g}"
             )

@@ -61,7 +61,7 @@ def censoring_weights(people: Table, horizon: float) -> FloatArray:
 
 def causes_by(people: Table, n_causes: int, horizon: float) -> BoolArray:
     """Whether each cause had occurred: (causes, people)."""
-    return np.equal.outer(range(n_causes), people.response) & _has_event(people, horizon)  # type: ignore[no-any-return]
+    return np.equal.outer(range(n_causes), people.response) & _has_event(people, horizon)
 
 
 def area_under_curve(risk: FloatArray, is_case: BoolArray, mass: FloatArray) -> float:
