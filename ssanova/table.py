@@ -40,6 +40,11 @@ class Table:
         """What each row's loss is multiplied by."""
         return self.counts * self.weights
 
+    @property
+    def trials(self) -> FloatArray:
+        """How many binomial trials each row holds; one, for any other response."""
+        return np.broadcast_to(self.roles.get("trials", 1.0), len(self))
+
     def take(self, rows: slice | IntArray | BoolArray) -> "Table":
         return Table(
             {name: column[rows] for name, column in self.values.items()},

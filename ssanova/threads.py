@@ -7,7 +7,7 @@ thread and runs whole blocks side by side.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -19,40 +19,56 @@ Result = TypeVar("Result")
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _pools() -> ThreadpoolController:
+    """The process-wide pools of OpenBLAS, as in NumPy's and SciPy's wheels. No other is touched."""
+    return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads")
+
+
+def _sizes() -> list[int]:
+    return [pool.num_threads for pool in _pools().lib_controllers]
+
+
+def _resize(sizes: Sequence[int]) -> None:
+    for pool, size in zip(_pools().lib_controllers, sizes, strict=True):
+        pool.set_num_threads(size)
+    # threadpoolctl ignores every other thread until the one that set a size leaves such a block.
+    with _pools().limit():
+        pass
 
 
 class _Limit:
-    """The limit is process-wide, so the first fit in sets it and the last one out lifts it."""
+    """The first fit in sets the limit, and the last one out lifts it."""
 
     lock = threading.Lock()
     holders = 0
     workers = 1
-    restore = ExitStack()
+    original: Sequence[int] = ()
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield how many it had."""
+    """Hold BLAS to one thread, and yield how many threads that frees."""
     with _Limit.lock:
         if _Limit.holders == 0:
-            _Limit.workers = min((lib.num_threads for lib in _blas().lib_controllers), default=1)
-            _Limit.restore.enter_context(_blas().limit(limits=1))
+            _Limit.original, _Limit.workers = _sizes(), 1
+            if max(_Limit.original, default=1) > 1:
+                _resize([1] * len(_Limit.original))
+                # A limit that the caller holds in another thread cannot be changed from this one.
+                _Limit.workers = min(_Limit.original) if max(_sizes()) == 1 else 1
         _Limit.holders += 1
     try:
         yield _Limit.workers
     finally:
         with _Limit.lock:
             _Limit.holders -= 1
-            if _Limit.holders == 0:
-                _Limit.restore.close()
+            if _Limit.holders == 0 and max(_Limit.original, default=1) > 1:
+                _resize(_Limit.original)
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Apply `function` to the items, in order, on as many threads as BLAS was allowed."""
     with single_threaded_blas() as workers:
-        if workers == 1 or len(items) == 1:
+        if workers == 1 or len(items) <= 1:
             yield from map(function, items)
             return
         pool = ThreadPoolExecutor(workers)

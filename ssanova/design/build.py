@@ -20,8 +20,8 @@ Ranks: TypeAlias = Mapping[tuple[str, str], int] | int
 
 # Starting ranks, enough for smooth truths. A fit raises those that prove too low.
 _MAIN_RANK = 12
-_BY_PARAMETRIC_RANK = 6
-_BY_SMOOTH_RANK = 16
+_BY_PARAMETRIC_RANK = 4
+_BY_SMOOTH_RANK = 12
 _JOINT_FACTOR = 3
 # The Hessian of this many coefficients takes a gigabyte.
 MOST_COEFFICIENTS = 12_000

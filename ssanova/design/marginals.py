@@ -19,8 +19,8 @@ _SPLITS = 32
 _MOST_ROUNDS = 8
 # Edges are shifted by this irrational part of a bin, so that no rounded value lies on one.
 EDGE_SHIFT = 0.3819660112501051
-# Values this close, as a share of the range, differ by rounding error alone.
-_SAME_VALUE = 1e-11
+# Values differ by rounding alone if they are this close as a share of the range, and of their size.
+_SAME_IN_RANGE, _SAME_IN_SIZE = 1e-11, 1e-14
 
 
 class Axis(NamedTuple):
@@ -81,7 +81,8 @@ class _Distinct:
 
     def measure(self) -> Measure:
         offsets = self.values - self.lower
-        starts = np.flatnonzero(np.append(True, np.diff(offsets) > _SAME_VALUE * offsets[-1]))
+        same = np.minimum(_SAME_IN_RANGE * offsets[-1], _SAME_IN_SIZE * np.abs(self.values[1:]))
+        starts = np.flatnonzero(np.append(True, np.diff(offsets) > same))
         weights = np.add.reduceat(self.mass, starts) / self.mass.sum()
         ranks = np.linspace(0, 1, len(starts))
         return Measure(float(self.lower), float(self.upper), offsets[starts], weights, ranks)

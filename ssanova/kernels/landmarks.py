@@ -10,8 +10,8 @@ from ssanova.kernels.closed_forms import Gaussian, ThinPlate, UserKernel
 from ssanova.kernels.measure import Sample
 from ssanova.kernels.mercer import Subspace, diagonalise
 
-# With three landmarks a feature, the leading eigenfunctions hardly depend on which were chosen.
-_LANDMARKS_PER_FEATURE = 3
+# With this many landmarks, the leading eigenfunctions hardly depend on which were chosen.
+_LANDMARKS_PER_FEATURE, _SPARE_LANDMARKS = 1.5, 60
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ def on_landmarks(
 ) -> Subspace:
     """`kernel`, applied to (x − centre)/scale and centred jointly under the sample."""
     points = (sample.points.T - centre) / scale
-    landmarks = points[choose_landmarks(points, _LANDMARKS_PER_FEATURE * rank)]
+    count = int(_LANDMARKS_PER_FEATURE * rank) + _SPARE_LANDMARKS
+    landmarks = points[choose_landmarks(points, count)]
     if isinstance(kernel, UserKernel):
         kernel.check(landmarks)
     allowed = np.eye(len(landmarks))

@@ -22,7 +22,7 @@ class LinearBasis:
 def linear(measure: Measure) -> Subspace:
     basis = LinearBasis(np.array([measure.mean]), np.array([[1 / measure.deviation]]), np.ones(1))
     # An outlier inflates the deviation; the ridge must stay faint on the scale of the other rows.
-    inflation = max(1.0, measure.deviation / measure.bulk_width)
+    inflation = max(1.0, measure.deviation / (2 * measure.bulk_width))
     return Subspace("linear", basis, ridge_variance=inflation**2)
 
 

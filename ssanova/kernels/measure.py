@@ -34,6 +34,8 @@ class Measure:
     @property
     def bulk_width(self) -> float:
         """The range of the central 80% of the distinct values, which no outlier can stretch."""
+        if 2 < len(self.offsets) <= 10:  # too few to trim both ends
+            return float(min(self.offsets[-2], self.offsets[-1] - self.offsets[1]))
         low, high = np.interp([0.1, 0.9], self.ranks, self.offsets)
         return float(high - low)
 

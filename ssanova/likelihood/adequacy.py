@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component, Design
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.kernels.splines import SplineBasis
@@ -12,12 +12,16 @@ from ssanova.likelihood.families import Derivatives
 from ssanova.likelihood.newton import Optimum
 from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.rows import Rows
+from ssanova.likelihood.solving import Solution
 
-# 400 features draw 100 cycles well; a Hessian of 1,000 takes a second for each 30,000 rows.
+# 400 features draw 100 cycles well; a Hessian of 972 (12 · 3⁴) takes a second for each 30,000 rows.
 MOST_MAIN_RANK = 400
-MOST_PRODUCT_RANK = 1000
+MOST_PRODUCT_RANK = 972
 # The last third of the features must beat their χ² expectation by this many deviations.
 _TAIL_EVIDENCE = 3.5
+# Or go almost unshrunk: a ridge's signal lies in a few products, which that third may miss.
+_TAIL_EDF = 0.8
+_GROWN_PRODUCT_RANK = 30
 # Residuals are compared in many groupings of many variables, so they must show more.
 _RESIDUAL_EVIDENCE = 5.0
 _FINE_BINS = 2048
@@ -31,9 +35,9 @@ class Shortfall:
     is_hidden: bool  # the present features see none of the signal, so λ must start afresh
 
 
-def shortfalls(
-    objective: Objective, optimum: Optimum, dispersion: float, reads_rows: bool
-) -> list[Shortfall]:
+def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
+    objective, optimum = solution.objective, solution.optimum
+    dispersion, edf = solution.dispersion, solution.edf
     design = objective.design
     growable = [c for c in design.penalized if not c.is_whole]
     hidden = _hidden_ranks(objective, optimum, dispersion, growable) if reads_rows else {}
@@ -42,8 +46,11 @@ def shortfalls(
     for component in growable:
         is_surface = component.name.count("smooth") > 1 or _spline(design, component) is None
         rank = hidden.get(component.start, 0)
-        if _tail_evidence(component, optimum, dispersion) > _TAIL_EVIDENCE:
-            rank = max(rank, component.rank * (3 if component.name.count("smooth") > 1 else 2))
+        growth = 3 if component.name.count("smooth") > 1 else 2
+        tail = _tail(component, growth)
+        is_used = edf[:, tail].mean(axis=1).max() > _TAIL_EDF
+        if is_used or _evidence(tail, optimum, dispersion) > _TAIL_EVIDENCE:
+            rank = max(rank, component.rank * growth)
         if rank:
             rank = min(rank, MOST_PRODUCT_RANK if is_surface else MOST_MAIN_RANK)
             added = len(component.eigenvalues) * (rank / component.rank - 1)
@@ -55,10 +62,16 @@ def shortfalls(
     return found
 
 
-def _tail_evidence(component: Component, optimum: Optimum, dispersion: float) -> float:
-    """The Wald statistic of the component's last features, as a z-score, in its worst logit."""
-    stop, size = component.columns.stop, max(2, len(component.eigenvalues) // 3)
-    columns = np.arange(max(component.start, stop - size), stop)
+def _tail(component: Component, growth: int) -> IntArray:
+    """The last third of the columns or, in a product that has grown, all that it last gained."""
+    size = len(component.eigenvalues)
+    has_grown = growth > 2 and component.rank >= _GROWN_PRODUCT_RANK
+    count = size - size // growth if has_grown else min(size, max(2, size // 3))
+    return np.arange(component.columns.stop - count, component.columns.stop)
+
+
+def _evidence(columns: IntArray, optimum: Optimum, dispersion: float) -> float:
+    """The Wald statistic of those columns, as a z-score, in the logit where it is largest."""
     statistics = []
     for logit, coefficients in enumerate(optimum.coefficients):
         covariance = optimum.system.inverse_columns(logit, columns)
@@ -76,12 +89,9 @@ def _hidden_ranks(
 
     def binned(rows: Rows, derivatives: Derivatives) -> FloatArray:
         table = rows.table
-        scores = derivatives.residual * table.weights
-        # Squared residuals alone vanish where a rare class is absent, and the model's variance
-        # alone misses overdispersion.
-        expected = [derivatives.weight(j, j) * table.weights**2 for j in range(len(scores))]
-        variances = dispersion * np.array(expected), scores**2
-        summed = np.vstack([np.ones(len(table)), scores, *variances]) * table.counts
+        scores, scale = derivatives.residual * table.mass, table.mass * table.weights * dispersion
+        variances = [derivatives.weight(j, j) * scale for j in range(len(scores))]
+        summed = [np.ascontiguousarray(table.counts), *scores, *variances]
         sums = np.empty((len(splines), len(summed), _FINE_BINS))
         for own, (_, (name, basis)) in zip(sums, splines, strict=True):
             bins = (basis.to_unit(table.values[name]) * (_FINE_BINS - 0.618)).astype(np.intp)
@@ -103,11 +113,15 @@ def _hidden_ranks(
 
 def _best_grouping(sums: FloatArray, rank: int) -> tuple[float, int]:
     """Cut the rows into 2, 4, 8... times `rank` equal groups, and test their residuals' means."""
-    cumulative = np.cumsum(np.pad(sums, ((0, 0), (1, 0))), axis=1)
+    scores = sums[1 : 1 + len(sums) // 2]
+    cumulative = np.zeros((len(sums) + len(scores), _FINE_BINS + 1))
+    np.cumsum(np.concatenate([sums, scores**2]), axis=1, out=cumulative[:, 1:])
     n, best, n_groups = cumulative[0, -1], (0.0, rank), 2 * rank
     while n_groups <= min(2 * MOST_MAIN_RANK, n / _LEAST_GROUP_ROWS):
         edges = cumulative[0].searchsorted((np.arange(n_groups + 1) - 1e-6) * (n / n_groups))
-        scores, expected, squared = np.split(np.diff(cumulative[1:, edges]), 3)
+        scores, expected, squared = np.diff(cumulative[1:, edges]).reshape(3, -1, n_groups)
+        # The model's variance misses overdispersion and resampled rows, which the fine bins' own
+        # squares show; those squares vanish where a rare class is absent.
         variances = np.maximum(expected, squared)
         statistic = np.sum(scores**2 / np.maximum(variances, 1e-300), axis=1).max()
         best = max(best, (_z_score(statistic, int(np.count_nonzero(variances[0]))), n_groups))

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ssanova.arrays import FloatArray
+from ssanova.errors import DataError
 from ssanova.likelihood.families import Family
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
@@ -85,6 +86,10 @@ class ClassicGacv(Criterion):
     name = "gacv-classic"
     description = "the published GACV (Xiang and Wahba), which averages the leverages h; α = 1.4"
 
+    def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
+        # Unweighted leverages feel a rough fit far more than edf does.
+        return super().refit(precision, starts, tolerance / 50)
+
     def model(self, optimum: Optimum, precision: FloatArray) -> Model:
         return Model(optimum.expansion, traced=exact_leverage(self.objective, optimum, precision))
 
@@ -140,6 +145,11 @@ class CrossValidation(Criterion):
             Model(optimum.expansion, held_out.expand(optimum.coefficients))
             for optimum, held_out in zip(optima, self._held_out, strict=True)
         ]
+        if not all(model.held_out and model.held_out.loss < 1e100 for model in models):
+            raise DataError(
+                'criterion="cv" cannot be used: one row lies so far from the others that its loss '
+                "overflows when it is held out; correct it, or use the default criterion"
+            )
         return Refit(optima, models)
 
 

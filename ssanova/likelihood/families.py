@@ -121,12 +121,12 @@ class Binomial(Multinomial):
         )
 
     def observed(self, table: Table) -> FloatArray:
-        return table.response[None] / table.roles.get("trials", 1.0)
+        return table.response[None] / table.trials
 
     def leave_out_products(self, table: Table, derivatives: Derivatives) -> FloatArray:
         # One trial is left out, not the row: each success contributes 1 − p.
         successes, proportion = table.response, self.observed(table)
-        failure = 1 - proportion + derivatives.residual / table.roles.get("trials", 1.0)
+        failure = 1 - proportion + derivatives.residual / table.trials
         return failure * table.mass @ successes[:, None]
 
 

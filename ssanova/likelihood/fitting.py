@@ -153,10 +153,7 @@ class _Fitter:
     def _grow(self, solution: Solution) -> Solution:
         while self.solver.options.ranks is None:
             setting, offsets = solution.setting, solution.position.offsets.copy()
-            reads_rows = not self.follows_pilot
-            found = shortfalls(
-                solution.objective, solution.optimum, solution.dispersion, reads_rows
-            )
+            found = shortfalls(solution, reads_rows=not self.follows_pilot)
             higher = [each for each in found if each.rank > each.component.rank]
             if not higher:
                 if found and self.warns:

@@ -42,7 +42,7 @@ def exact_leverage(objective: Objective, optimum: Optimum, precision: FloatArray
     def sums(rows: Rows, derivatives: Derivatives) -> Sums:
         table = rows.table
         products = objective.family.leave_out_products(table, derivatives)
-        return Sums((products, rows.gram(table.mass * table.weights)))
+        return Sums((products, rows.gram(table.mass * table.weights * table.trials)))
 
     products, gram = objective.total(optimum.coefficients, sums).items
     k, n_columns = precision.shape
@@ -59,12 +59,13 @@ def randomised_leverage(
 
     def sums(rows: Rows, derivatives: Derivatives) -> Sums:
         table = rows.table
-        noise = draw(table, seed, _DRAWS) * np.sqrt(table.counts)
+        noise = draw(table, seed, _DRAWS) * np.sqrt(table.counts / table.trials)
         weighted = [
             [rows.project(noise * derivatives.weight(c, b)) for b in range(k)] for c in range(k)
         ]
         products = objective.family.leave_out_products(table, derivatives)
-        return Sums((products, rows.project(noise * table.weights), np.array(weighted)))
+        projections = rows.project(noise * (table.weights * table.trials))
+        return Sums((products, projections, np.array(weighted)))
 
     products, projections, weighted = objective.total(optimum.coefficients, sums).items
     solved = _solve_in_each_logit(optimum.system, projections)

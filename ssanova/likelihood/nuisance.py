@@ -26,7 +26,7 @@ def constant_fit(family: Family, data: Data) -> Expansion:
 
     def sums(rows: Rows, _: Derivatives) -> Sums:
         table = rows.table
-        mass = table.mass * table.roles.get("trials", 1.0)
+        mass = table.mass * table.trials
         return Sums((family.observed(table) @ mass, family.shift(table.offset) @ mass, mass.sum()))
 
     zero = np.zeros((family.n_logits, 1))
@@ -66,7 +66,8 @@ def best_shape(objective: Objective, coefficients: FloatArray, edf: float) -> Ne
             table = rows.table
             f = rows.predict(coefficients) + family.shift(table.offset)
             both = [(t.derivatives(f, table), t.normaliser(table.response)) for t in trials]
-            return np.array([[d.loss + rest, d.weight(0, 0)] for d, rest in both]) @ table.mass
+            addends = np.array([[d.loss + rest, d.weight(0, 0)] for d, rest in both])
+            return np.asarray(addends @ table.mass)
 
         loss, information = objective.total(coefficients, sums).T
         return np.asarray(loss + edf / 2 * np.log(information))

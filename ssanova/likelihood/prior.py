@@ -1,6 +1,6 @@
 """The weak prior that steadies the default search: many λs are too ill determined to tune alone.
 
-It is a quadratic in the offsets, in units of log-likelihood. Together its three parts lower the
+It is a quadratic in the offsets, in units of log-likelihood. Together its parts lower the
 distance to the truth on simulated cohorts by about a tenth.
 """
 
@@ -11,7 +11,8 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.penalty import OFF, Block, Penalty
 
-WITHIN_INTERACTION = 0.1  # per squared distance from the mean of the term's offsets in that logit
+WITHIN_INTERACTION = 0.3  # per squared distance from the mean of the term's offsets in that logit
+PER_SMOOTH_PART = 1.5  # how much higher each smooth factor is expected to put a component's offset
 ACROSS_LOGITS = 0.05  # per squared distance from the mean of a main effect's offsets in all logits
 # Per unit of an interaction's mean offset. Products of long-tailed variables have rows of extreme
 # leverage, whose cost GACV, averaging the leverages, does not see.
@@ -23,6 +24,9 @@ class Prior:
         size = len(penalty.components)
         self._within, self._across = np.zeros((size, size)), np.zeros(size)
         self._lean = np.zeros(size)
+        self._usual = PER_SMOOTH_PART * np.array(
+            [c.name.count("smooth") for c in penalty.components]
+        )
         for term in penalty.terms().values() if is_active else ():
             count = term.stop - term.start
             if len(penalty.components[term.start].marginals) > 1:
@@ -33,7 +37,8 @@ class Prior:
 
     def __call__(self, offsets: FloatArray) -> float:
         offsets = offsets.clip(max=OFF)
-        return float(np.vdot(self._form(offsets), offsets) + np.sum((OFF - offsets) @ self._lean))
+        unusual = offsets - self._usual
+        return float(np.vdot(self._form(unusual), unusual) + np.sum((OFF - offsets) @ self._lean))
 
     def restrict(self, offsets: FloatArray, block: Block) -> Callable[[FloatArray], float]:
         """As a function of the block's offsets, up to a constant."""
@@ -42,7 +47,7 @@ class Prior:
         own = self._within[members, members] + np.diag(across)
         others = offsets.clip(max=OFF)
         others[block.logit, members] = 0
-        slope = 2 * self._form(others)[block.logit, members] - self._lean[members]
+        slope = 2 * self._form(others - self._usual)[block.logit, members] - self._lean[members]
         return lambda point: point.dot(own.dot(point) + slope)
 
     def _form(self, offsets: FloatArray) -> FloatArray:

@@ -11,7 +11,8 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Component, Design
 from ssanova.design.design import Values
 from ssanova.likelihood.curvature import Curvature
-from ssanova.table import Table
+from ssanova.table import PART_ROWS, Table
+from ssanova.threads import map_in_threads
 
 # A block's features should stay in cache, yet be long enough to amortise NumPy's calls.
 _BLOCK_ROWS = 4096
@@ -98,9 +99,13 @@ def bind_rows(design: Design, table: Table) -> Iterator[Rows]:
 
 def evaluate(design: Design, coefficients: FloatArray, values: Values, n_rows: int) -> FloatArray:
     """The functions with these coefficients at new rows: (functions, rows)."""
+
+    def of_part(table: Table) -> FloatArray:
+        return np.hstack([rows.predict(coefficients) for rows in bind_rows(design, table)])
+
     unused = np.broadcast_to(1.0, n_rows)
-    blocks = bind_rows(design, Table(values, unused, unused, unused, unused))
-    return np.hstack([np.empty((len(coefficients), 0)), *(b.predict(coefficients) for b in blocks)])
+    parts = Table(values, unused, unused, unused, unused).split(PART_ROWS)
+    return np.hstack([np.empty((len(coefficients), 0)), *map_in_threads(of_part, parts)])
 
 
 def _by_vector(vectors: FloatArray, matrix: FloatArray) -> FloatArray:

@@ -102,7 +102,7 @@ class Search:
         return here
 
     def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:
-        lower = np.maximum(here.offsets - radius, self.penalty.lowest)
+        lower = np.maximum(here.offsets.clip(max=OFF) - radius, self.penalty.lowest)
         upper = np.minimum(here.offsets + radius, OFF)
         position = here
         for sweep in range(_MOST_SWEEPS if self.criterion.n > _MANY_ROWS else 1):

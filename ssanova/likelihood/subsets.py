@@ -79,6 +79,6 @@ def pilot_sample(
     if not len(table):
         return None
     table = replace(table, weights=table.weights * (table.counts.sum() / table.mass.sum()))
-    n = float(np.sum(table.counts * table.roles.get("trials", 1.0)))
+    n = float(np.sum(table.counts * table.trials))
     is_weighted = data.is_weighted or class_mass is not None
     return replace(data, source=in_parts(table), n_rows=len(table), n=n, is_weighted=is_weighted)

@@ -16,7 +16,7 @@ from ssanova.likelihood import families
 from ssanova.likelihood.objective import Data
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
 from ssanova.models.regression_fit import RegressionFit
-from ssanova.models.response_ranges import range_checks, trials_of
+from ssanova.models.response_ranges import range_checks
 from ssanova.table import Table
 from ssanova.threads import single_threaded_blas
 
@@ -128,4 +128,4 @@ def regression(
 
 
 def _successes_and_trials(table: Table) -> Any:
-    return np.array([table.counts @ table.response, table.counts @ trials_of(table)])
+    return np.array([table.counts @ table.response, table.counts @ table.trials])

@@ -9,10 +9,6 @@ from ssanova.frames import RowCheck
 from ssanova.table import Table
 
 
-def trials_of(table: Table) -> Any:
-    return np.broadcast_to(table.roles.get("trials", 1.0), len(table))
-
-
 def range_checks(family: str) -> list[RowCheck]:
     def refuse(is_bad: Callable[[Table], Any], need: str) -> RowCheck:
         return RowCheck(
@@ -33,13 +29,13 @@ def range_checks(family: str) -> list[RowCheck]:
     if family == "binomial":
         return [
             RowCheck(
-                lambda table: is_no_count(trials_of(table) - 1),
+                lambda table: is_no_count(table.trials - 1),
                 lambda table, row: (
-                    f"trials is {trials_of(table)[row]:g}, not a whole number from 1"
+                    f"trials is {table.trials[row]:g}, not a whole number from 1"
                 ),
             ),
             refuse(
-                lambda table: is_no_count(table.response) | (table.response > trials_of(table)),
+                lambda table: is_no_count(table.response) | (table.response > table.trials),
                 "0 or 1, or with trials= a whole number of successes up to the trials",
             ),
         ]
