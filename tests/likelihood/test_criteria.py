@@ -98,7 +98,7 @@ def test_a_users_function_is_minimised():
     assert fit.edf == pytest.approx(15, abs=0.3)
     assert fit.tuning.criterion == "user"
     assert fit.tuning.value == pytest.approx((fit.edf - 15) ** 2, abs=0.01)
-    with pytest.raises(ssanova.DataError, match="must return a number.*None"):
+    with pytest.raises(ssanova.DataError, match=r"must return a number.*None"):
         ssanova.polychotomous("y ~ x", simulated(50, 2), criterion=lambda _: None)
 
 
