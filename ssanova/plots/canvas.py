@@ -13,12 +13,12 @@ from matplotlib.text import Annotation, Text
 from matplotlib.ticker import FixedLocator
 
 from ssanova.errors import DataError
-from ssanova.plots.style import FAINT, INK, LINE_HEIGHT, NORMAL, SMALL, Pen, extent, fitted
+from ssanova.plots.style import FAINT, INK, LINE_HEIGHT, NORMAL, QUIET, SMALL, Pen, extent, fitted
 
 POINTS_AN_INCH = 72
 SINGLE, SMALL_MULTIPLE = (5.4, 3.7), (2.45, 2.1)  # inches a panel, with its labels
 MOST_PANELS = 150
-LEADER = 10  # points from a panel to a name in its margin
+LEADER = 15  # points from a panel to a name in its margin
 _COLOUR_BAR = 45  # points, with its numbers
 _LEGEND_WIDTH = 150  # points, at most, of an entry
 
@@ -145,11 +145,11 @@ def caption(axes: Sequence[Axes], text: str) -> None:
     """A quiet line over the panels, that says what is held fixed."""
     if text and len(axes) == 1:
         text = fitted(text, room(axes[0])[0], SMALL)
-        axes[0].set_title(text, loc="left", fontsize=SMALL, color="#555555")
+        axes[0].set_title(text, loc="left", fontsize=SMALL, color=QUIET)
     elif text:
         figure = _figure_of(axes[0])
         text = fitted(text, 0.9 * figure.get_figwidth() * POINTS_AN_INCH, SMALL)
-        figure.suptitle(text, x=0.01, ha="left", fontsize=SMALL, color="#555555")
+        figure.suptitle(text, x=0.01, ha="left", fontsize=SMALL, color=QUIET)
         _grow(figure, height=extent(text, SMALL)[1])
 
 

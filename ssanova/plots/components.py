@@ -186,10 +186,10 @@ def _title(ax: Axes, cell: _Panel, style: Style, names_class: bool) -> None:
     if cell.owner is not None and names_class:
         lines, colour = [cell.owner.name], legible(cell.owner.colour)
     if view.y is not None or view.group is not None:
-        name = style.term(term.label, term.columns)
-        # The axes name a surface's variables, so a long title need not.
-        if (":" in term.label and len(name) <= _LONGEST_TITLE) or style.name(term.label, ""):
-            lines.append(name)
+        # The axes name a surface's variables, so its title need not at any length.
+        joint = style.term(term.label, term.columns)
+        usual = joint if len(joint) <= _LONGEST_TITLE else "Interaction"
+        lines.append(style.name(term.label, usual if ":" in term.label else ""))
         lines.append(style.settings(view.held))
     elif len(term.columns) == 1 and term.label != view.x:
         lines.append(style.name(term.label, ""))

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from ssanova.plots import canvas
 from ssanova.plots.scales import is_levels, numbers, ratio_axis, value_axis, variable_axis
 from ssanova.plots.series import (
+    MOST_BANDS,
     NAME_WIDTH,
     dodge,
     draw_bounds,
@@ -95,6 +96,8 @@ def curves_figure(
     """
     parts, pens = split(frame, by), by_class(frame, style)[1]
     figure, axes, row_ends = named_panels(len(parts), pens, ax)
+    if len(pens) > MOST_BANDS and not is_levels(frame[x]):
+        frame = frame.drop(columns=["lower", "upper"], errors="ignore")
     for panel, (values, rows) in zip(axes, parts, strict=True):
         frames = by_class(rows, style)[0]
         draw_series(panel, x, frames, pens)

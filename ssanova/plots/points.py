@@ -133,7 +133,7 @@ def _distributions(ax: Axes, points: pd.DataFrame, x: str, style: Style) -> None
         edges = np.arange(len(points[x].cat.categories) + 1) - 0.5
     for key, rows in split(points, ["class"]):
         pen, shares = style.pen(key["class"]), np.histogram(numbers(rows[x]), edges)[0] / len(rows)
-        ax.stairs(shares, edges, fill=True, color=pen.colour, alpha=0.12)
+        ax.stairs(shares, edges, fill=True, color=pen.colour, alpha=0.3 / len(style.classes))
         ax.stairs(shares, edges, color=pen.colour, linewidth=1, linestyle=pen.dashes)
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)

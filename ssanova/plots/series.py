@@ -13,6 +13,7 @@ from ssanova.plots.scales import is_levels, numbers
 from ssanova.plots.style import SMALL, Pen, extent, fitted, legible
 
 NAME_WIDTH = 110  # points, at most, of a name in the margin
+_LONGEST_LEADER = 0.25  # of the panel's height
 _MOST_POINTS = 24  # at full size
 MOST_BANDS = 6  # more bands than this in a panel hide the curves
 
@@ -67,18 +68,22 @@ def name_in_margin(
     size = SMALL * min(1, room(ax)[1] / margin_height(pens, width))
     names = [fitted(pen.name, width, SMALL, lines=2) for pen in pens]
     places = spread(targets, np.array([extent(name, size)[1] for name in names]) / room(ax)[1])
+    # Long leaders would tangle, so the names then become a key, each with a sample of its line.
+    is_key = np.abs(places - targets).max() > _LONGEST_LEADER
     for name, pen, target, place in zip(names, pens, targets, places, strict=True):
         leader = {"arrowstyle": "-", "color": pen.colour, "linewidth": 0.6, "relpos": (0, 0.5)}
+        if is_key:
+            leader |= {"linewidth": 2, "linestyle": pen.dashes, "capstyle": "butt"}
         ax.annotate(
             name,
-            (1, target),
+            (1, place if is_key else target),
             (LEADER, place),
             xycoords="axes fraction",
             textcoords=("offset points", "axes fraction"),
             va="center",
             fontsize=size,
             color=legible(pen.colour),
-            arrowprops=leader | {"shrinkA": 1, "shrinkB": 1, "patchA": None},
+            arrowprops=leader | {"shrinkA": 1, "shrinkB": 3 if is_key else 1, "patchA": None},
             annotation_clip=False,
         )
 

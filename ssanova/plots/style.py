@@ -17,7 +17,7 @@ from matplotlib.textpath import text_to_path
 from ssanova.errors import DataError
 
 SMALL, NORMAL = 8.0, 9.0  # points
-INK, FAINT = "#222222", "#8a8a8a"
+INK, QUIET, FAINT = "#222222", "#555555", "#8a8a8a"
 LINE_HEIGHT = 1.3  # of the type size
 _BOUND_EQUALS = "\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}"
 _FEWEST_LETTERS = 5  # to a line
@@ -97,7 +97,11 @@ class Style:
         if isinstance(value, pd.Timedelta):
             return f"{value / pd.Timedelta(days=1):.4g} days"
         if isinstance(value, float):
-            return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+            return (
+                f"{value:.0f}"
+                if 1e3 <= abs(value) < 1e15
+                else f"{value:.{3 + (abs(value) >= 10)}g}"
+            )
         return str(value) if value in self.classes else self.name(value)
 
     def settings(self, values: Mapping[str, Any]) -> str:

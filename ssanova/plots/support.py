@@ -30,7 +30,7 @@ def draw_rug(ax: Axes, density: pd.DataFrame | None) -> None:
     held = density[density["share"] > 0]
     heights = RUG_HEIGHT * (0.15 + 0.85 * np.sqrt(held["share"] / held["share"].max()))
     places, transform = numbers(held.iloc[:, 0]), ax.get_xaxis_transform()
-    ax.vlines(places, 0, heights, transform=transform, color="#555555", linewidth=0.6)
+    ax.vlines(places, 0, heights, transform=transform, color="#707070", linewidth=0.6)
 
 
 def quantiles(density: pd.DataFrame, shares: Sequence[float]) -> FloatArray:

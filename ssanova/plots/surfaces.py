@@ -7,17 +7,21 @@ import pandas as pd
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import BoundaryNorm
+from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from ssanova.arrays import FloatArray
 from ssanova.plots.canvas import caption, make_room, panels
 from ssanova.plots.curves import held_fixed
 from ssanova.plots.scales import is_levels, name_axis, numbers, variable_axis
-from ssanova.plots.style import FAINT, INK, SMALL, Style
+from ssanova.plots.style import FAINT, INK, QUIET, SMALL, Style
 from ssanova.plots.support import nearness
 
 _MASK_POINTS = 100
+# Brewer's blue to red, through a grey that is not mistaken for the white of the mask.
+_DIVERGING = LinearSegmentedColormap.from_list(
+    "diverging", ["#2166ac", "#4393c3", "#92c5de", "#e9e9e9", "#f4a582", "#d6604d", "#b2182b"]
+)
 
 
 def as_grid(
@@ -61,7 +65,7 @@ def draw_surface(
 ) -> None:
     """`span` is the range to colour. A centred surface is red above zero and blue below."""
     levels = _levels(span, is_centred)
-    shades = colormaps["RdBu_r" if is_centred else "viridis"]
+    shades = _DIVERGING if is_centred else colormaps["viridis"]
     norm = BoundaryNorm(levels, shades.N, clip=True)
     xs, ys, values = as_grid(frame, x, y, "estimate")
     if is_smooth(frame, x, y):
@@ -76,8 +80,11 @@ def draw_surface(
             values = np.where(nearness(density, xs, ys) > 0.5, values, np.nan)
         ax.pcolormesh(xs, ys, values, cmap=shades, norm=norm, shading="nearest")
     if is_centred and max(map(abs, shown_range(frame, x, y, density))) < (near := min(abs(levels))):
-        options: dict[str, Any] = {"ha": "center", "va": "center", "color": "#555555"}
-        ax.text(0.5, 0.5, f"All within ±{near:.2g}", transform=ax.transAxes, size=SMALL, **options)
+        backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.5}
+        options: dict[str, Any] = {"ha": "right", "va": "top", "bbox": backing, "color": QUIET}
+        ax.text(
+            0.98, 0.98, f"All within ±{near:.2g}", transform=ax.transAxes, size=SMALL, **options
+        )
     variable_axis(ax, "x", frame[x], style)
     variable_axis(ax, "y", frame[y], style)
     if is_map and 0.2 < np.ptp(ys) / (np.ptp(xs) or np.inf) < 5:

@@ -93,4 +93,4 @@ def _draw_profile(ax: Axes, profile: pd.DataFrame, style: Style) -> None:
         ax.plot(logs, rise, color=pen.colour, linestyle=pen.dashes, linewidth=1.3)
         ax.plot(at, 0, pen.marker, color=pen.colour, markersize=4, zorder=3)
     value_axis(ax, "x", "log₁₀ λ")
-    ax.yaxis.set_major_formatter("{x:.2g}")
+    ax.ticklabel_format(axis="y", scilimits=(-2, 4), useMathText=True)
