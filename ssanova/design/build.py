@@ -23,6 +23,8 @@ _MAIN_RANK = 12
 _BY_PARAMETRIC_RANK = 4
 _BY_SMOOTH_RANK = 12
 _JOINT_FACTOR = 3
+# More rows resolve more of an interaction, and to find that out would cost them a second fit.
+_PLAIN_N, _GROWTH_WITH_N = 15_000, 1 / 6
 # The Hessian of this many coefficients takes a gigabyte.
 MOST_COEFFICIENTS = 12_000
 _MOST_FACTORS = 6
@@ -91,6 +93,7 @@ def _starting_rank(smooth: Sequence[Factor], term: Term, description: Descriptio
     if not smooth:
         return 0
     rank = _BY_SMOOTH_RANK if len(smooth) > 1 else _BY_PARAMETRIC_RANK
+    rank = round(rank * max(1, description.n / _PLAIN_N) ** _GROWTH_WITH_N)
     rank = _MAIN_RANK if len(term.factors) == 1 else rank
     has_joint = any(is_joint(kernel_of(factor, description.schema)) for factor in smooth)
     return rank * _JOINT_FACTOR if has_joint else rank

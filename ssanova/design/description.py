@@ -22,6 +22,7 @@ _SAMPLE_ROWS = 3000
 class Description:
     schema: Schema
     source: Source[Table]
+    n: float
     measures: Mapping[Axis, Measure]  # of every variable; a category's is that of its codes
     user_kernels: Mapping[str, KernelFunction]
     _samples: dict[tuple[str, ...], Sample] = field(default_factory=dict)
@@ -62,7 +63,7 @@ def describe(
             codes = np.arange(len(by_level), dtype=np.float64)
             ranks = np.linspace(0, 1, len(codes))
             measures[Axis(name)] = Measure(0.0, codes[-1], codes, by_level / by_level.sum(), ranks)
-    return Description(schema, source, measures, user_kernels or {})
+    return Description(schema, source, training.n, measures, user_kernels or {})
 
 
 def period_of(factor: Factor) -> float | None:

@@ -14,14 +14,14 @@ from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.rows import Rows
 from ssanova.likelihood.solving import Solution
 
-# 400 features draw 100 cycles well; a Hessian of 972 (12 · 3⁴) takes a second for each 30,000 rows.
+# 400 features draw 100 cycles well; a Hessian of 900 takes a second for each 30,000 rows.
 MOST_MAIN_RANK = 400
-MOST_PRODUCT_RANK = 972
+MOST_PRODUCT_RANK = 900
 # The last third of the features must beat their χ² expectation by this many deviations.
 _TAIL_EVIDENCE = 3.5
-# Or go almost unshrunk: a ridge's signal lies in a few products, which that third may miss.
+# Or, in a product, go almost unshrunk: a ridge's signal lies in a few products, which that third misses.
 _TAIL_EDF = 0.8
-_GROWN_PRODUCT_RANK = 30
+_GROWN_PRODUCT_RANK = 36
 # Residuals are compared in many groupings of many variables, so they must show more.
 _RESIDUAL_EVIDENCE = 5.0
 _FINE_BINS = 2048
@@ -48,7 +48,7 @@ def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
         rank = hidden.get(component.start, 0)
         growth = 3 if component.name.count("smooth") > 1 else 2
         tail = _tail(component, growth)
-        is_used = edf[:, tail].mean(axis=1).max() > _TAIL_EDF
+        is_used = growth > 2 and edf[:, tail].mean(axis=1).max() > _TAIL_EDF
         if is_used or _evidence(tail, optimum, dispersion) > _TAIL_EVIDENCE:
             rank = max(rank, component.rank * growth)
         if rank:

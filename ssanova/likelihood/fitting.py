@@ -172,8 +172,10 @@ class _Fitter:
                 if component.term in hidden and component.rank:
                     eigenvalues = component.eigenvalues
                     offsets[:, place] = np.log(eigenvalues[len(eigenvalues) // 2] / eigenvalues[0])
-            grown = self.solver.solve(replace(setting, design=design), Start(offsets))
-            if grown.position.score > solution.position.score - _LEAST_GROWTH_GAIN:
+            to_beat = solution.position.score - _LEAST_GROWTH_GAIN
+            start = Start(offsets, self.solver.carry_over(solution, design), to_beat)
+            grown = self.solver.solve(replace(setting, design=design), start)
+            if grown.position.score > to_beat:
                 break
             solution = grown
         return solution

@@ -17,7 +17,8 @@ from ssanova.tuning.simplex import Minimum, Point, nelder_mead
 # All in log-likelihood. Tighter tolerances changed no measured accuracy.
 NEWTON_TOLERANCE = 0.05
 _SIMPLEX_TOLERANCE = 0.02
-_LEAST_GAIN = 0.1
+_LEAST_GAIN, _LEAST_DEAR_GAIN = 0.1, 0.3  # the second where a refit is dear
+_ROUGH_SHARE = 0.02  # of a move's expected gain
 _LAST_GAIN = 1.0  # a round that gains this little, as predicted, leaves under _LEAST_GAIN
 _DIGITS = 4  # so that rounding error, which depends on row order, cannot break a near tie
 # In log λ. Without a trust region, fits with rare classes blow up.
@@ -45,6 +46,10 @@ class Position:
     def remaining(self) -> float:
         return sum(optimum.remaining for optimum in self.refit.optima)
 
+    @property
+    def is_close(self) -> bool:
+        return all(optimum.remaining < NEWTON_TOLERANCE for optimum in self.refit.optima)
+
 
 class Search:
     def __init__(self, criterion: Criterion, report: Report) -> None:
@@ -66,39 +71,40 @@ class Search:
         """The criterion at `offsets`, by the quadratic model of `refit`."""
         return self._position(refit, offsets, self._trackers(refit, offsets, is_own))
 
-    def run(self, here: Position) -> Position:
-        """Descend from `here`, which may be fitted only roughly. Infinite offsets stay so."""
-        is_exact = self.criterion.family.is_quadratic
-        radius = np.inf if is_exact else _RADIUS
+    def run(self, here: Position, to_beat: float = np.inf) -> Position:
+        """Descend from `here`, which may be fitted only roughly. Infinite offsets stay so.
+
+        Gives up at once if the model foresees no score under `to_beat`.
+        """
+        radius = np.inf if self.criterion.family.is_quadratic else _RADIUS
+        least_gain = _LEAST_GAIN if self.criterion.n <= _MANY_ROWS else _LEAST_DEAR_GAIN
         blocks = [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
+        self.path.append((here.offsets, here.value))
         for round_number in range(MOST_ROUNDS):
-            self.path.append((here.offsets, here.value))
             proposal = self._propose(here, blocks, radius, scans=round_number == 0)
             expected = here.score - proposal.score
-            if expected < _LEAST_GAIN and here.remaining < NEWTON_TOLERANCE * len(
-                here.coefficients
-            ):
+            if proposal.score > to_beat or (expected < least_gain and here.is_close):
                 return here
-            trial = self.visit(proposal.offsets, proposal.coefficients, NEWTON_TOLERANCE)
+            # After a long move another round is certain, so a rough refit will do.
+            tolerance = max(NEWTON_TOLERANCE, _ROUGH_SHARE * expected)
+            trial = self.visit(proposal.offsets, proposal.coefficients, tolerance)
             # A rough fit's score is uncertain by about what its next Newton step would gain.
-            if trial.score < here.score + here.remaining or expected < _LEAST_GAIN:
-                is_settled = (
-                    expected < _LAST_GAIN and abs(trial.score - proposal.score) < _LAST_GAIN
-                )
-                is_settled &= here.remaining < _LAST_GAIN and round_number > 0
+            if trial.score < here.score + here.remaining or expected < least_gain:
+                surprise = abs(trial.score - proposal.score)
+                is_last = round_number > 0 and max(expected, surprise, here.remaining) < _LAST_GAIN
                 here = trial
-                if is_settled:
-                    break
+                self.path.append((here.offsets, here.value))
+                if is_last:
+                    return here
             else:
                 moves = proposal.offsets.clip(max=OFF) - here.offsets.clip(max=OFF)
                 radius = float(np.abs(moves).max()) / 3
-                if here.remaining > NEWTON_TOLERANCE:
+                if not here.is_close:
                     here = self.visit(here.offsets, here.coefficients, NEWTON_TOLERANCE)
+                    self.path[-1] = here.offsets, here.value
                 if radius < _LEAST_RADIUS:
                     return here
-        else:
-            self.converged = False
-        self.path.append((here.offsets, here.value))
+        self.converged = False
         return here
 
     def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -10,20 +11,23 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Design, Ranks
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.criteria import criterion_named
+from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.families import Family
 from ssanova.likelihood.newton import Optimum, newton
-from ssanova.likelihood.objective import Data, Expansion, Objective
+from ssanova.likelihood.objective import Data, Expansion, Objective, Sums
 from ssanova.likelihood.penalty import OFF, Penalty
 from ssanova.likelihood.search import NEWTON_TOLERANCE, Position, Search
 from ssanova.likelihood.selection import drop_terms
 from ssanova.progress import Report, silent
+from ssanova.table import Table
 
 # From here on the quadratic model is so good that the search's own last step is exact enough.
 LARGE_N = 150_000
 _FINAL_TOLERANCE = 1e-6
 _FIXED_TOLERANCE = 1e-11
 _PILOT_TOLERANCE = 1.0
+_CARRY_RIDGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Setting:
 class Start:
     offsets: FloatArray | None = None
     coefficients: FloatArray | None = None
+    to_beat: float = np.inf  # the solution is wanted only if its score is lower
 
 
 @dataclass(frozen=True)
@@ -161,11 +166,33 @@ class Solver:
             position = search.visit(offsets, starts, tolerance)
             search.path.append((offsets, position.value))
         else:
+            to_beat = np.inf if options.select else start.to_beat
             tolerance = tolerance if options.criterion == "gacv" else NEWTON_TOLERANCE
-            position = search.run(search.visit(offsets, starts, tolerance))
+            position = search.run(search.visit(offsets, starts, tolerance), to_beat)
             if options.select:
                 position = drop_terms(search, position)
         return Solution(setting, constant, search, position)
+
+    def carry_over(self, solution: Solution, design: Design) -> FloatArray | None:
+        """The coefficients with which another design best repeats a solution's functions."""
+        old, coefficients = solution.setting.design, solution.optimum.coefficients
+        if solution.setting.family.is_quadratic:
+            return None
+        data = self.pilot or self.data
+
+        def sums(table: Table) -> Sums:
+            functions = np.hstack([rows.predict(coefficients) for rows in data.bind(old, table)])
+            blocks = []
+            for rows in data.bind(design, table):
+                own, functions = np.split(functions, [len(rows.table)], axis=1)
+                blocks.append(
+                    Sums((rows.gram(rows.table.mass), rows.project(own * rows.table.mass)))
+                )
+            return reduce(add, blocks)
+
+        gram, projections = data.source.reduce(sums).items
+        # Where the sample has no rows, the ridge keeps the new features at rest.
+        return System(gram, np.full((1, design.n_columns), _CARRY_RIDGE)).solve(projections.T).T
 
 
 def refitted(solution: Solution, offsets: FloatArray) -> Solution:
