@@ -23,7 +23,6 @@ _MOST_DOUBLE_PRECISION_ROWS = 2_000
 class Fitted:
     """The machine and `edf` have the table's order of classes; the solution has the problem's."""
 
-    layout: Layout
     machine: Machine
     solution: Solution
     lambdas: FloatArray  # infinite for a dropped component
@@ -70,7 +69,6 @@ def fit_machine(
     with np.errstate(divide="ignore"):
         lambdas = 1 / (2 * rows.problem.counts.sum() * sample.multipliers(setting))
     return Fitted(
-        layout,
         machine,
         solution,
         lambdas,

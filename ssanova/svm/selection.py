@@ -16,7 +16,7 @@ _DROPPED_SHARE = 0.1  # of the remaining terms at each step, and at least one
 
 
 def select_terms(judge: Judge, start: Trial, terms: IntArray) -> Trial:
-    """Reweight and drop the weakest terms in turn; keep the fewest that no larger set clearly beats.
+    """Drop the weakest terms in turn, and keep the fewest that no larger set clearly beats.
 
     `terms` numbers the term of each component.
     """

@@ -66,7 +66,7 @@ def train(description: Description, rows: DistinctRows, request: Request) -> tup
         if candidate.tuned.best.value >= best.value - _LEAST_GAIN * abs(best.value):
             break
         search = candidate
-    _warn_of_limits(fitted)
+    _warn_of_limits(fitted, layout.raised if request.ranks is None else {})
     return fitted, _record(search, fitted, request)
 
 
@@ -107,14 +107,14 @@ def _shared_sigmas(search: _Search) -> dict[str, float]:
     }
 
 
-def _warn_of_limits(fitted: Fitted) -> None:
+def _warn_of_limits(fitted: Fitted, raised: Mapping[Key, int]) -> None:
     if fitted.solution.gap > ACCEPTED_GAP:
         warn(
             f"the solver stopped after {fitted.solution.iterations:,} iterations at a duality gap "
             f"of {fitted.solution.gap:.1e}, above {ACCEPTED_GAP:.0e}; try a larger λ",
             ConvergenceWarning,
         )
-    if capped := [term for (term, _), rank in fitted.layout.raised.items() if rank >= MOST_RANK]:
+    if capped := [term for (term, _), rank in raised.items() if rank >= MOST_RANK]:
         warn(
             f"{', '.join(dict.fromkeys(capped))} reached the limit of {MOST_RANK} features, so the "
             "boundary may be smoother than the data support; try a gaussian() or periodic() term",
