@@ -8,6 +8,7 @@ from ssanova.models.msvm import msvm
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous import PolychotomousFit, polychotomous
 from ssanova.models.regression import RegressionFit, regression
+from ssanova.storage.reading import load
 
 __all__ = [
     "CompetingRisksFit",
@@ -20,6 +21,7 @@ __all__ = [
     "RegressionFit",
     "competing_risks",
     "datasets",
+    "load",
     "msvm",
     "polychotomous",
     "regression",

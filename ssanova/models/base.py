@@ -1,8 +1,9 @@
 """What every fit has: its variables, how it was tuned, and its terms' values at any rows."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Self, TypeVar
 
@@ -23,6 +24,7 @@ from ssanova.inference.components import (
 )
 from ssanova.inference.grids import profile_frame, term_grid
 from ssanova.models.summary import SummaryText
+from ssanova.storage import writing
 from ssanova.tuning.record import Tuning
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
@@ -56,8 +58,7 @@ class Fit(ABC):
     training_frame: pd.DataFrame | None = field(default=None, metadata={"saved": False})
 
     def __getstate__(self) -> dict[str, Any]:
-        saved = (each.name for each in fields(self) if each.metadata.get("saved", True))
-        return {name: getattr(self, name) for name in saved}
+        return {name: getattr(self, name) for name in writing.saved_fields(self)}
 
     def __copy__(self) -> Self:
         return self
@@ -74,6 +75,23 @@ class Fit(ABC):
     @property
     def formula(self) -> str:
         return self.schema.formula.text
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, without pickle or the training frame, for `ssanova.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is already there is replaced, once the new one is complete.
+
+        Examples
+        --------
+        >>> import tempfile, ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/retinopathy.ssanova")
+        """
+        writing.save(self, path)
 
     def profiles(self, *along: str, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Rows to predict for: some columns across their ranges, the rest at typical values.

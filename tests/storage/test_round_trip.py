@@ -1,0 +1,138 @@
+"""A loaded fit is the fit that was saved, less its rows."""
+
+import os
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ssanova
+from ssanova import DataError
+from ssanova.formula.limits import MAX_NESTING
+from tests.storage.make_files import KERNELS, answers, laplace
+
+pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
+
+
+def reloaded(fit, path):
+    fit.save(path)
+    return ssanova.load(path, KERNELS)
+
+
+def test_answers_are_identical(fit, people, path):
+    for copy in (reloaded(fit, path), pickle.loads(pickle.dumps(fit))):
+        assert type(copy) is type(fit)
+        assert copy.training_frame is None
+        assert answers(copy, people) == answers(fit, people)
+        assert repr(copy) == repr(fit)
+        pd.testing.assert_frame_equal(copy.components(), fit.components())
+        pd.testing.assert_frame_equal(copy.smoothing, fit.smoothing, check_exact=True)
+        pd.testing.assert_frame_equal(copy.tuning.path, fit.tuning.path, check_exact=True)
+
+
+@pytest.mark.parametrize("model", ["polychotomous", "regression"])
+def test_inference_survives(fits, people, path, model):
+    fit = fits[model]
+    copy = reloaded(fit, path)
+    pd.testing.assert_frame_equal(copy.intervals(people), fit.intervals(people), check_exact=True)
+    pd.testing.assert_frame_equal(copy.anova(), fit.anova())
+    pd.testing.assert_frame_equal(copy.coefficients, fit.coefficients)
+
+
+def test_plots_survive(fits, path):
+    import matplotlib.pyplot as plt
+
+    fit = fits["polychotomous"]
+    figures = [each.plot() for each in (fit, reloaded(fit, path))]
+    ours, theirs = ([line.get_xydata() for ax in f.axes for line in ax.lines] for f in figures)
+    for figure in figures:
+        plt.close(figure)
+    assert ours
+    np.testing.assert_equal(ours, theirs)
+
+
+def test_saving_again_gives_the_same_bytes(fit, path, tmp_path):
+    reloaded(fit, str(path)).save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [(False, True), (0, 1), (0.0, 1.0), ("0", "1"), ("décès", "生"), ("inf", "x"), (1, 2**62 + 1)],
+    ids=ascii,
+)
+def test_labels_keep_their_types(people, path, labels):
+    frame = people.assign(kind=np.where(people["y"] > 0.5, *labels))
+    frame["sex"] = np.where(people["sex"] == "male", *labels)
+    fit = ssanova.polychotomous("kind ~ a + nominal(sex)", frame)
+    copy = reloaded(fit, path)
+    assert [(type(c), c) for c in copy.classes] == [(type(c), c) for c in labels]
+    pd.testing.assert_series_equal(copy.predict(frame), fit.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ 1", {}),
+        ("y ~ when + lag + same", {}),
+        ("log(years) ~ gaussian(a, b) + piecewise(c) + I(grade > 2)", {"criterion": "reml"}),
+        ("y ~ a + c", {"select": True, "counts": "grade"}),
+        ("y ~ a + random(clinic)", {"weights": "w", "cluster": "grade", "strata": "sex"}),
+        ("y ~ " + "abs(" * (MAX_NESTING - 2) + "a" + ")" * (MAX_NESTING - 2), {}),
+        ("grade ~ a", {"family": "binomial", "trials": 4}),
+        ("events ~ a", {"family": "poisson"}),
+        ("years ~ a", {"family": "gamma"}),
+        ("years ~ a", {"family": "inverse_gaussian"}),
+    ],
+)
+def test_other_terms_and_families(people, path, formula, options):
+    lag = pd.to_timedelta(people["c"] * 99, unit="D")
+    frame = people.assign(when=pd.Timestamp("2020") + lag * people["grade"], lag=lag, same=1)
+    fit = ssanova.regression(formula, frame, **options)
+    copy = reloaded(fit, path)
+    assert answers(copy, frame) == answers(fit, frame)
+    assert (repr(copy), copy.schema) == (repr(fit), fit.schema)
+
+
+def test_infinity_and_nan_survive(fits, path):
+    odd = np.array([np.inf, np.nan])
+    fit = replace(fits["msvm"], objective=-np.inf, duality_gap=np.nan, lambdas=odd)
+    copy = reloaded(fit, path)
+    np.testing.assert_equal(
+        [copy.objective, copy.duality_gap, *copy.lambdas], [-np.inf, np.nan, *odd]
+    )
+
+
+def test_a_kernel_is_asked_for_by_name_and_checked(fits, path):
+    fits["regression"].save(path)
+    with pytest.raises(DataError, match=r"kernels=\{'laplace': function\}"):
+        ssanova.load(path)
+    with pytest.raises(DataError, match="'laplace' is not the kernel that was fitted"):
+        ssanova.load(path, {"laplace": lambda s, t: laplace(2 * s, 2 * t)})
+
+
+def test_a_failed_save_leaves_the_old_file(fit, path, monkeypatch):
+    def full_disk(_):
+        raise OSError("no space left")
+
+    path.write_text("before")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        fit.save(path)
+    assert [each.read_text() for each in path.parent.iterdir()] == ["before"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="file modes are POSIX")
+def test_a_private_file_stays_private(fits, path):
+    path.touch(0o600)
+    fits["msvm"].save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_absent_paths_are_named(fits, tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        fits["msvm"].save(tmp_path / "nowhere" / "fit")
+    with pytest.raises(FileNotFoundError, match="nothing"):
+        ssanova.load(tmp_path / "nothing")
