@@ -104,7 +104,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         """The class of least expected cost."""
         labels = self._ask("predict", X)
         codes = self.model_.schema.response.encode(labels).astype(np.intp)
-        return self.classes_[self._places()[codes]]
+        return np.asarray(self.classes_[self._places()[codes]])
 
     def decision_function(self, X: Any) -> FloatArray:
         """A score for each of `classes_`; with two, the lead of the second over the first."""
@@ -120,7 +120,8 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     def _places(self) -> NDArray[np.intp]:
         """Where the model's classes are in `classes_`. It lacks any whose weights were all zero."""
-        return np.array(class_codes("y", self.model_.classes, list(map(plain, self.classes_))))
+        labels: list[Any] = [plain(label) for label in self.classes_]
+        return np.array(class_codes("y", self.model_.classes, labels), dtype=np.intp)
 
     def _by_class(self, method: str, X: Any, absent: float) -> FloatArray:
         known = self._ask(method, X)
