@@ -48,7 +48,7 @@ def simulate(n):
             "site": np.where(a < 0.15, "north", rng.choice(["east", "west"], n)),
             "w": rng.uniform(0.2, 3, n),
             "copies": rng.integers(0, 4, n),
-            "kind": np.array(["p", "q", "r"])[(rng.gumbel(size=(3, n)) + [f, -f, 0 * f]).argmax(0)],
+            "kind": np.array(["p", "q", "r"])[rng.gumbel([f, -f, 0 * f]).argmax(axis=0)],
             "y": f + rng.normal(size=n),
             "events": rng.negative_binomial(3, 3 / (3 + np.exp(f))),
             "cost": rng.gamma(3, np.exp(f) / 3),
@@ -117,6 +117,8 @@ def test_competing_risks():
     )
     risks = (fit.cumulative_incidence(frame, 1.0) for fit in (here, there))
     np.testing.assert_allclose(*risks, rtol=0, atol=1e-3)
+    lazy = there.cumulative_incidence(dd.from_pandas(frame, npartitions=2), 1.0)
+    np.testing.assert_allclose(lazy.compute(), there.cumulative_incidence(frame, 1.0))
 
 
 def test_a_large_fit_tunes_widths_on_its_sample(monkeypatch, passes):
