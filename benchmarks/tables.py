@@ -92,6 +92,8 @@ class Table:
         header = ["case", self.ours, self.peer, self.figure, "target", "met"]
         body = [row.cells(self.digits) for row in self.rows]
         used = [index for index in range(len(header)) if any(cells[index] for cells in body)]
-        lines = [header, ["---"] + ["---:"] * (len(header) - 1), *body]
+        # A heading and its cells may hold several columns, joined by " | ".
+        rule = ["---", *(" | ".join(["---:"] * len(each.split(" | "))) for each in header[1:])]
+        lines = [header, rule, *body]
         grid = "\n".join(f"| {' | '.join(cells[index] for index in used)} |" for cells in lines)
         return "\n\n".join(filter(None, [f"### {self.title}", self.note, grid]))
