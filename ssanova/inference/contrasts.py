@@ -89,7 +89,7 @@ def contrast_frame(
             _averaged(posterior, chosen, rows, places, weights / weights.sum())
             for rows, places in ((a, in_a), (b, in_b))
         )
-        estimate = first - second
+        estimate: FloatArray = first - second
         errors = np.sqrt(posterior.variances(of_first - of_second))[:, None]
         index, complete = pd.RangeIndex(1), np.ones(1, dtype=bool)
     else:

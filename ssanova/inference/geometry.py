@@ -73,7 +73,7 @@ class Geometry:
         """Every column's inner product with these functions, less their means."""
         products = self.estimate.hessian @ coefficients.ravel()
         means = np.linalg.solve(self._of_constants[self._constants], products[self._constants])
-        return (products - self._of_constants @ means).reshape(coefficients.shape)
+        return np.asarray(products - self._of_constants @ means).reshape(coefficients.shape)
 
     def _explained(self, products: FloatArray, term: str) -> float:
         """The squared length of a function's projection on one term."""

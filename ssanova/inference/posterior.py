@@ -65,7 +65,7 @@ class Posterior:
 
     def multiplier(self, level: float) -> float:
         """Standard errors to each side of an interval: Student's where variance is estimated."""
-        return float(stdtrit(self.df, ndtr(normal_multiplier(level))))
+        return float(stdtrit(self.df, float(ndtr(normal_multiplier(level)))))
 
     def standard_errors(self, quantities: Linearised) -> FloatArray:
         """(quantities, rows). Give it no more than `block_rows` rows."""
@@ -90,7 +90,7 @@ class Posterior:
                 variance += (1 + (s != t)) * np.einsum(
                     "rfb,rfb->rf", slopes[s] @ between, slopes[t]
                 )
-        return np.sqrt(variance.T.clip(0))
+        return np.asarray(np.sqrt(variance.T.clip(0)))
 
     def variances(self, jacobian: FloatArray) -> FloatArray:
         """Of a few quantities whose Jacobian is given whole: (quantities, logits, columns)."""

@@ -63,14 +63,14 @@ class Fitted:
     def _quantile(self, generator: np.random.Generator) -> FloatArray:
         """Dunn and Smyth's: standard normal if the model is right, counts being jittered."""
         if self.family.is_quadratic:
-            return (self.y - self.mean) / self.dispersion**0.5
+            return np.asarray((self.y - self.mean) / self.dispersion**0.5)
         y = self.y if self.family.has_dispersion else np.rint(self.y * self.trials)
         tails = self._tails(y)
         if not self.family.has_dispersion:
             before = np.where(y > 0, self._tails((y - 1).clip(0)), [[0.0], [1.0]])
             tails += generator.random(len(self.y)) * (before - tails)
         below, above = special.ndtri(tails.clip(_LEAST_TAIL, 1))
-        return np.where(below < 0, below, -above)
+        return np.asarray(np.where(below < 0, below, -above))
 
     def _tails(self, y: FloatArray) -> FloatArray:
         """P(Y ≤ y) and P(Y > y), each computed apart so that neither loses a far outlier."""

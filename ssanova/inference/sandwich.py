@@ -82,7 +82,7 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
         closed, held = objective.total(
             estimate.coefficients, partial(gather, batch, number == 0)
         ).items
-        closed += close(*held.merged(), np.ones(len(batch)))
+        closed += close(batch, held.merged()[1], np.ones(len(batch)))
         total = closed if total is None else total + closed
     assert total is not None
     squares, by_stratum = total.items

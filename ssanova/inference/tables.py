@@ -26,7 +26,7 @@ def anova_frame(
     estimate = posterior.estimate
     geometry = Geometry(estimate)
     edf = estimate.edf.sum(axis=0)[None] if mixing is None else _edf(estimate, mixing)
-    numbers = [
+    numbers: list[Any] = [
         [edf[:, estimate.design.term_columns(term)].sum(axis=1) for term in terms],
         [p_values(posterior, term, mixing) for term in terms],
         geometry.importances(terms, mixing),

@@ -57,4 +57,4 @@ def _added(component: Component, edf: FloatArray) -> FloatArray | float:
         return (math.sqrt(len(component.eigenvalues) / 2) - edf).clip(0)
     if len(component.marginals) > 1:
         return _INTERACTION
-    return _MAIN_EFFECT + _ONCE_CURVED * edf.clip(max=1)
+    return np.asarray(_MAIN_EFFECT + _ONCE_CURVED * edf.clip(max=1))

@@ -250,7 +250,7 @@ class ResponseFit(LikelihoodFit):
         rows = read_new(self.schema, new, response=response, roles=roles)
         weights = rows.roles.get("weights", np.ones(len(rows.offset)))
         if (weights < 0).any():
-            row = rows.index[rows.complete][np.argmin(weights)]
+            row = rows.index[rows.complete][int(np.argmin(weights))]
             raise DataError(f"weights cannot be negative, but row {row} has {weights.min():g}")
         if response:
             if not weights.any():

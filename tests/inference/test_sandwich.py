@@ -1,0 +1,91 @@
+"""Design-based errors against the textbook's linearisation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ssanova
+from ssanova.inference import sandwich
+
+FORMULA = "y ~ linear(x) + sex"
+
+
+def _expected(textbook, people, weights, clusters, strata):
+    design = np.column_stack([np.ones(len(people)), people.x, people.sex == "m"])
+    _, hessian, scores = textbook(design, people.y.map("abc".index).to_numpy(), weights)
+    meat = 0
+    for _, totals in pd.DataFrame(scores).groupby([strata, clusters]).sum().groupby(level=0):
+        n = len(totals)
+        meat = meat + (n * np.cov(totals.T) if n > 1 else totals.to_numpy().T @ totals.to_numpy())
+    bread = np.linalg.inv(hessian)
+    return np.sqrt(np.diag(bread @ meat @ bread))
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"weights": "w"},
+        {"cluster": "group"},
+        {"strata": "region"},
+        {"weights": "w", "cluster": "group", "strata": "region"},
+    ],
+)
+def test_standard_errors(people, textbook, design):
+    people.loc[people.group == 7, "region"] = "a stratum of one cluster"
+    table = ssanova.polychotomous(FORMULA, people, reference="a", **design).coefficients
+    clusters = people.group if "cluster" in design else people.index
+    strata = people.region if "strata" in design else np.zeros(len(people))
+    weights = people.w.to_numpy() if "weights" in design else 1.0
+    assert_allclose(table["se"], _expected(textbook, people, weights, clusters, strata), rtol=1e-3)
+    df = len(set(zip(strata, clusters, strict=True))) - len(set(strata))
+    assert_allclose((table["upper"] - table["estimate"]) / table["se"], stats.t.ppf(0.975, df))
+
+
+def test_clusters_that_span_blocks_and_passes(simulate, textbook, monkeypatch):
+    people = simulate(40_000, 1)
+    people["home"] = np.random.default_rng(0).integers(0, 15_000, len(people))
+    monkeypatch.setattr(sandwich, "MOST_HELD_CELLS", 5_000)
+    fit = ssanova.polychotomous(FORMULA, people, reference="a", cluster="home", strata="sex")
+    expected = _expected(textbook, people, 1.0, people.home, people.sex)
+    assert_allclose(fit.coefficients["se"], expected, rtol=2e-3)
+
+
+@pytest.mark.parametrize("design", [{"weights": "w"}, {"cluster": "group", "strata": "region"}])
+def test_counts_are_repeated_rows(people, design):
+    counted = ssanova.polychotomous(FORMULA, people, counts="tries", **design)
+    repeated = ssanova.polychotomous(
+        FORMULA, people.loc[people.index.repeat(people.tries)], **design
+    )
+    assert_allclose(counted.coefficients["upper"], repeated.coefficients["upper"], atol=1e-5)
+
+
+def test_a_dask_fit_and_a_loaded_fit_agree(people, tmp_path):
+    frames = pytest.importorskip("dask.dataframe")
+    design = {"weights": "w", "cluster": "group", "strata": "region", "lambdas": 1e-5}
+    local = ssanova.polychotomous("y ~ z + sex", people, **design)
+    local.save(tmp_path / "fit")
+    spread = ssanova.polychotomous("y ~ z + sex", frames.from_pandas(people, 3), **design)
+    for other in (spread, ssanova.load(tmp_path / "fit")):
+        pd.testing.assert_frame_equal(other.anova(), local.anova(), rtol=1e-4)
+        pd.testing.assert_frame_equal(other.components(), local.components(), rtol=1e-4)
+
+
+def test_one_coefficient_is_tested_as_its_interval_says(people):
+    fit = ssanova.regression("gaussian ~ z + sex", people, weights="w", cluster="group")
+    table = ssanova.regression("gaussian ~ sex", people, weights="w", cluster="group")
+    assert_allclose(table.anova()["p_value"][0], table.coefficients["p_value"][1], rtol=1e-4)
+    assert "60 sampling units in 1 stratum, 59 degrees of freedom" in repr(fit)
+
+
+def test_equal_weights_beside_random_intercepts_change_little(simulate):
+    people = simulate(4000, 2).assign(w=2.0)
+    formula = "y ~ z + sex + random(group)"
+    plain, weighted = (ssanova.polychotomous(formula, people, weights=w) for w in (None, "w"))
+    assert_allclose(weighted.coefficients["se"], plain.coefficients["se"], rtol=0.05)
+
+
+def test_one_cluster_is_refused(people):
+    with pytest.raises(ssanova.DataError, match="at least two"):
+        ssanova.polychotomous(FORMULA, people.assign(group=1), cluster="group")
