@@ -1,0 +1,116 @@
+"""The command line of mortality.py, and the cohort that it names."""
+
+import argparse
+import csv
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+import ssanova
+from ssanova import DataError
+
+COLUMNS = ["outcome", "age", "hba1c", "sbp"]
+SEPARATORS = ",;\t| "
+MOST_TITLE_LINES = 50
+# Not pandas' own list, in which "None", a likely outcome, is missing too.
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+NAMES = {"age": "Age", "hba1c": "HbA1c", "sbp": "Systolic pressure"}
+UNITS = {"age": "Age (years)", "hba1c": "HbA1c (%)", "sbp": "Systolic pressure (mmHg)"}
+KNOWN_LABELS = {**UNITS, "probability": "Probability at ten years"}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    people: pd.DataFrame
+    source: str
+    labels: dict[str, str]  # for figures; a user's file has no known units or horizon
+    is_simulated: bool = False
+
+
+def read_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description="Fit ten-year mortality, print the results and write figures to ./output/. "
+        "Without FILE or --nhanes the cohort is simulated."
+    )
+    parser.add_argument(
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help=f"a CSV file in UTF-8 with the columns {', '.join(COLUMNS)}; "
+        "or a folder of CDC's NHANES files",
+    )
+    parser.add_argument(
+        "--nhanes",
+        action="store_true",
+        help="use NHANES 1999-2008, from the folder FILE or else downloaded from CDC",
+    )
+    parser.add_argument("--summary", action="store_true", help="stop after the summary")
+    return parser.parse_args()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End the script with one line if the data cannot be read or fitted."""
+    try:
+        yield
+    except (DataError, ssanova.FormulaError, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+
+
+def load_cohort(arguments: argparse.Namespace) -> Cohort:
+    path = arguments.file
+    if arguments.nhanes or (path and path.is_dir()):
+        return Cohort(ssanova.datasets.nhanes(source=path), "NHANES 1999-2008", KNOWN_LABELS)
+    if path:
+        return Cohort(read_file(path), str(path), NAMES)
+    people = ssanova.datasets.simulated_cohort()
+    return Cohort(people, "simulated adults with diabetes", KNOWN_LABELS, is_simulated=True)
+
+
+def read_file(path: Path) -> pd.DataFrame:
+    """The four columns as text, indexed by line. The fit reads numbers, decimal commas included."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    above, separator = _find_header(path, lines)
+    try:
+        # With the header read as a row, a longer row is an error and never shifts the columns.
+        cells = pd.read_csv(
+            io.StringIO("\n" * above + "\n".join(lines[above:])),
+            sep=separator,
+            skiprows=above,
+            header=None,
+            dtype=str,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        problem = str(error).rpartition("error: ")[2].strip()
+        raise DataError(f"{path}: {problem}; check its quotes and each {separator!r}") from None
+    cells = cells.apply(lambda column: column.str.strip())
+    cells.columns, cells.index = cells.iloc[0].str.lower(), cells.index + above + 1
+    people = cells.iloc[1:][COLUMNS]
+    return people.mask(people.isin(MISSING)).dropna(how="all")
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """How many lines stand above the one that names the columns, and its separator."""
+    closest: set[str] = set()
+    for above, line in enumerate(lines[: MOST_TITLE_LINES + 1]):
+        for separator in SEPARATORS:
+            start = line[: csv.field_size_limit()]
+            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
+            found = {cell.strip().lower() for cell in cells} & set(COLUMNS)
+            if len(found) == len(COLUMNS):
+                return above, separator
+            closest = max(closest, found, key=len)
+    lacking = ", ".join(repr(name) for name in COLUMNS if name not in closest)
+    raise DataError(f"{path} has no column {lacking}; its header must name {', '.join(COLUMNS)}")
