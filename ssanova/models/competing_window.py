@@ -61,7 +61,8 @@ def check_window(clock: Clock, start: FloatArray, horizon: FloatArray, index: An
     }
     for problem, is_bad in problems.items():
         if is_bad.any():
-            row, is_same = int(is_bad.argmax()), not (np.ptp(start) or np.ptp(horizon))
+            row = int(is_bad.argmax())
+            is_same = (start == start[0]).all() and (horizon == horizon[0]).all()
             raise DataError(
                 ("" if is_same else f"row {index[row]}: ")
                 + problem.format(start[row], horizon[row])

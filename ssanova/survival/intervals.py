@@ -81,7 +81,7 @@ def choose_intervals(source: Source[Table], exits: Measure, most: int | None) ->
     """At most `most`; by default the usual number, or more where risks in them would be large."""
     intervals = _place(source, exits, most or _USUAL_NUMBER)
     events, hazards = intervals.life_table(source)
-    factor = min(np.average(hazards, weights=events) / _SMALL_RISK, _MOST_REFINEMENT)
+    factor = min(float(hazards @ events / events.sum()) / _SMALL_RISK, _MOST_REFINEMENT)
     return (
         intervals if most or factor <= 1 else _place(source, exits, round(factor * _USUAL_NUMBER))
     )
