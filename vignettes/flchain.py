@@ -8,6 +8,7 @@
 
 # %%
 import pandas as pd
+from showing import save, show
 
 import ssanova
 
@@ -26,7 +27,7 @@ labels = {
 
 held_out = people[1::3]
 training = people.drop(held_out.index)
-training["cause"].value_counts()
+show(training["cause"].value_counts().to_frame("people"))
 
 # %% [markdown]
 # ## The fit
@@ -38,14 +39,14 @@ training["cause"].value_counts()
 fit = ssanova.competing_risks(
     "cause ~ age + sex + log(flc) + log(flc):years", training, time="years", censored="alive"
 )
-fit.anova().round(3)
+show(fit.anova())
 
 # %% [markdown]
 # Age dominates, and the light chains come next. The components are parts of each cause's log odds
 # of death, which are about its log hazard.
 
 # %%
-fit.plot(["age", "log(flc)", "years"], labels=labels)
+save(fit.plot(["age", "log(flc)", "years"], labels=labels), "flchain_components")
 
 # %% [markdown]
 # ## Risks
@@ -54,13 +55,14 @@ fit.plot(["age", "log(flc)", "years"], labels=labels)
 # cancer rises with age throughout, yet its ten-year risk falls among the oldest.
 
 # %%
-fit.plot_risk("age", by="sex", horizon=10, labels=labels)
+save(fit.plot_risk("age", by="sex", horizon=10, labels=labels), "flchain_risk_by_age")
 
 # %% [markdown]
 # The same fit gives every other horizon. Here are men of 70 with usual and with high light chains.
 
 # %%
-fit.plot_risk(at={"age": 70, "sex": "M", "flc": [3, 6]}, stacked=False, labels=labels)
+men = {"age": 70, "sex": "M", "flc": [3, 6]}
+save(fit.plot_risk(at=men, stacked=False, labels=labels), "flchain_risk_by_time")
 
 # %% [markdown]
 # Averaged over the cohort's ages and sexes, the two levels differ in ten-year risk by this much.
@@ -68,7 +70,7 @@ fit.plot_risk(at={"age": 70, "sex": "M", "flc": [3, 6]}, stacked=False, labels=l
 
 # %%
 high, usual = training.assign(flc=6), training.assign(flc=3)
-fit.contrast(high, usual, "difference", horizon=10, average=True).round(3)
+show(fit.contrast(high, usual, "difference", horizon=10, average=True))
 
 # %% [markdown]
 # ## Validation
@@ -77,14 +79,13 @@ fit.contrast(high, usual, "difference", horizon=10, average=True).round(3)
 # and the Brier score and AUC weight each known outcome by the inverse chance of its being known.
 
 # %%
-fit.plot_calibration(held_out, bins=6, horizon=10, labels=labels)
-
-# %%
-fit.evaluate(held_out, 10).round(3)
+save(fit.plot_calibration(held_out, bins=6, horizon=10, labels=labels), "flchain_calibration")
+show(fit.evaluate(held_out, 10))
 
 # %% [markdown]
-# Circulatory and other deaths can be foreseen well. For cancer the Brier score is barely under that
-# of giving everyone the same risk.
+# The model ranks people well for circulatory and other deaths, though it understates the highest
+# circulatory risks in this third. For cancer the Brier score is barely under that of giving
+# everyone the same risk.
 #
 # ## Dropping the censored
 #
@@ -108,7 +109,7 @@ risks = pd.DataFrame(
     }
 )
 risks.loc["any cause"] = risks.sum()
-risks.round(3)
+show(risks)
 
 # %% [markdown]
 # Among people who joined too late to be followed for ten years, dropping keeps the dead and

@@ -28,6 +28,7 @@ import ssanova
 HERE = Path(__file__).resolve().parent
 VIGNETTES = {  # in reading order, with what the index says of each
     "mortality": "`polychotomous` from fit to contrasts, on simulated data, NHANES or your file",
+    "flchain": "`competing_risks` on censored follow-up, its validation, and a bias it avoids",
 }
 INDEX = """\
 # Vignettes
