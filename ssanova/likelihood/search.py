@@ -76,7 +76,8 @@ class Search:
 
         Gives up at once if the model foresees no score under `to_beat`.
         """
-        radius = np.inf if self.criterion.family.is_quadratic else _RADIUS
+        radius = max(_RADIUS, np.log(self.criterion.n))  # the model's reach grows with n
+        radius = np.inf if self.criterion.family.is_quadratic else radius
         least_gain = _LEAST_GAIN if self.criterion.n <= _MANY_ROWS else _LEAST_DEAR_GAIN
         blocks = [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
         self.path.append((here.offsets, here.value))
