@@ -26,6 +26,7 @@ from ssanova.table import Table
 LARGE_N = 150_000
 _FINAL_TOLERANCE = 1e-6
 _FIXED_TOLERANCE = 1e-11
+_STALE = 3 * NEWTON_TOLERANCE  # the squared length of a last step is otherwise under twice it
 _PILOT_TOLERANCE = 1.0
 _CARRY_RIDGE = 0.1
 
@@ -108,18 +109,24 @@ class Solution:
         for logit, place in np.argwhere(np.isinf(lambdas)):
             columns = penalty.components[place].columns
             coefficients[logit, columns] = edf[logit, columns] = 0.0
+        about, expansion = self.optimum.expansion, final.expansion.at(coefficients)
+        step = (final.coefficients - about.coefficients).ravel()
+        # Near separation the last steps go far, and inference needs the Hessian where they end.
+        is_far = step @ (about.hessian @ step) > _STALE * self.dispersion
+        if is_far and final is not self.optimum:
+            about = expansion = self.objective.expand(coefficients)
         return Estimate(
             design=self.setting.design,
             family=self.setting.family,
             coefficients=coefficients,
-            score=final.expansion.at(coefficients).score,
+            score=expansion.score,
             precision=self.precision,
             edf=edf,
             lambdas=lambdas,
             sigmas=self.setting.sigmas,
-            hessian=self.optimum.expansion.hessian,
-            score_variance=self.optimum.expansion.score_variance,
-            loss=final.expansion.at(coefficients).loss,
+            hessian=about.hessian,
+            score_variance=about.score_variance,
+            loss=expansion.loss,
             constant_loss=self.constant.loss,
             n=self.objective.data.n,
             dispersion=self.dispersion,

@@ -119,3 +119,10 @@ def test_a_model_without_terms_has_empty_tables(people):
     fit = ssanova.polychotomous("y ~ 1", people)
     assert fit.anova().empty and fit.concurvity().empty and fit.criterion_profile().empty
     assert fit.coefficients["term"].tolist() == ["(intercept)"] * 2
+
+
+def test_a_separated_outlier_is_no_evidence(simulate):
+    people = simulate(400, 4)
+    clean = ssanova.polychotomous("y ~ z * x", people[1:]).anova()["p_value"][0]
+    people.loc[0, "z"] = 3e4
+    assert ssanova.polychotomous("y ~ z * x", people).anova()["p_value"][0] > clean / 1e3
