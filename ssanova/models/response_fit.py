@@ -189,8 +189,8 @@ class ResponseFit(LikelihoodFit):
         --------
         >>> import ssanova
         >>> people = ssanova.datasets.wesdr()
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[::2])
-        >>> fit.calibration(people[1::2], bins=5).shape
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[1::2])
+        >>> fit.calibration(people[::2], bins=5).shape
         (10, 6)
         """
         return calibration_frame(self._outcomes(new, weights), bins, level)
@@ -205,8 +205,8 @@ class ResponseFit(LikelihoodFit):
         --------
         >>> import ssanova
         >>> people = ssanova.datasets.wesdr()
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[::2])
-        >>> list(fit.evaluate(people[1::2]).index)
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[1::2])
+        >>> list(fit.evaluate(people[::2]).index)
         ['log_loss', 'brier', 'n']
         """
         outcomes = self._outcomes(new, weights)
