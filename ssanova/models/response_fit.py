@@ -189,7 +189,7 @@ class ResponseFit(LikelihoodFit):
         --------
         >>> import ssanova
         >>> people = ssanova.datasets.wesdr()
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[1::2])
+        >>> fit = ssanova.polychotomous("ret ~ gly", people[1::2])
         >>> fit.calibration(people[::2], bins=5).shape
         (10, 6)
         """
@@ -205,7 +205,7 @@ class ResponseFit(LikelihoodFit):
         --------
         >>> import ssanova
         >>> people = ssanova.datasets.wesdr()
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[1::2])
+        >>> fit = ssanova.polychotomous("ret ~ gly", people[1::2])
         >>> list(fit.evaluate(people[::2]).index)
         ['log_loss', 'brier', 'n']
         """

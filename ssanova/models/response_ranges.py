@@ -30,9 +30,7 @@ def range_checks(family: str) -> list[RowCheck]:
         return [
             RowCheck(
                 lambda table: is_no_count(table.trials - 1),
-                lambda table, row: (
-                    f"trials is {table.trials[row]:g}, not a whole number from 1"
-                ),
+                lambda table, row: f"trials is {table.trials[row]:g}, not a whole number from 1",
             ),
             refuse(
                 lambda table: is_no_count(table.response) | (table.response > table.trials),
