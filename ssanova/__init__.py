@@ -7,7 +7,8 @@ from ssanova.models.competing_risks import competing_risks
 from ssanova.models.msvm import msvm
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous import PolychotomousFit, polychotomous
-from ssanova.models.regression import RegressionFit, regression
+from ssanova.models.regression import regression
+from ssanova.models.regression_fit import RegressionFit
 from ssanova.storage.reading import load
 
 __all__ = [
