@@ -57,8 +57,12 @@ def _of_variable(name: str, description: Description) -> Summary:
     if description.schema.variables[name].is_categorical:
         commonest = float(np.argmax(measure.weights))
         return Summary(measure.lower, measure.upper, quartiles, commonest, measure.weights)
-    bins = bin_of(measure.offsets, measure.width, _RUG_BINS)
-    shares = np.bincount(bins, measure.weights, _RUG_BINS).astype(np.float64)
+    # Coarsely rounded values get a bin each, or their rug would have gaps that the data do not.
+    step = np.diff(measure.offsets).min(initial=np.inf)
+    is_rounded = _RUG_BINS / 4 * step <= measure.width < 2 * _RUG_BINS * step
+    n_bins = round(measure.width / step) + 1 if is_rounded else _RUG_BINS
+    bins = bin_of(measure.offsets, measure.width, n_bins)
+    shares = np.bincount(bins, measure.weights, n_bins).astype(np.float64)
     return Summary(measure.lower, measure.upper, quartiles, float(quartiles[1]), shares)
 
 
