@@ -19,6 +19,7 @@ from ssanova.frames.labels import suggestion
 _POINTS = {1: 100, 2: 40, 3: 12}
 _POINTS_A_FEATURE = 4
 _MOST_POINTS = 50_000
+NEW_GROUP = "(new group)"  # no fit has seen it, so it predicts at the level of the population
 
 
 def term_grid(
@@ -60,7 +61,7 @@ def profile_frame(
 ) -> pd.DataFrame:
     """Every combination of the values in `at` and of points across the columns `along`.
 
-    The other columns are at their medians or commonest levels.
+    The other columns are at their medians or commonest levels, and random effects at zero.
     """
     columns = schema.formula.columns
     for name in (*along, *at):
@@ -76,11 +77,18 @@ def profile_frame(
             n_points = len(variable.levels) or _POINTS.get(n_numbers, 12)
             points = np.arange(n_points) if variable.levels else _across(summary, n_points)
             axes[name] = variable.decode(points)
+        elif name in random_groups(schema):
+            axes[name] = [NEW_GROUP]
         else:
             axes[name] = variable.decode([summary.typical])
     if not axes:
         return pd.DataFrame(index=[0])
     return pd.MultiIndex.from_product(list(axes.values()), names=list(axes)).to_frame(index=False)
+
+
+def random_groups(schema: Schema) -> list[str]:
+    """The variables that only `random()` takes, which can be at a level that is new."""
+    return [name for name, uses in schema.uses.kernels.items() if uses == {"random"}]
 
 
 def _across(summary: Summary, n_points: int) -> FloatArray:

@@ -102,7 +102,7 @@ class Fit(ABC):
             Columns to vary over their training range, or over their levels.
         at : mapping, optional
             A value, or several, for any column. The others are at their medians or commonest
-            levels.
+            levels. A `random()` variable is at "(new group)", whose effect is zero.
 
         Examples
         --------

@@ -16,7 +16,7 @@ from ssanova.formula import Term
 from ssanova.frames import class_codes
 from ssanova.frames.labels import suggestion
 from ssanova.inference.components import COLUMNS
-from ssanova.inference.grids import column_name
+from ssanova.inference.grids import NEW_GROUP, column_name
 from ssanova.models.base import Fit
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 # No variable takes one of these names in a frame that is drawn.
 RESULTS = (*COLUMNS, "share", "lead")
-_NEW_GROUP = "(new group)"  # no fit has seen it, so it predicts at the level of the population
 
 
 class Drawing(Fit):
@@ -210,7 +209,7 @@ class Drawing(Fit):
         frame = frame.rename(columns={column_name(n, taken): shown_as(n) for n in self._names})
         for name, variable in self.schema.variables.items():
             column = frame.get(shown_as(name))
-            if variable.levels and column is not None and _NEW_GROUP not in set(column.head(1)):
+            if variable.levels and column is not None and NEW_GROUP not in set(column.head(1)):
                 frame[shown_as(name)] = column.astype(
                     pd.CategoricalDtype(pd.Index(variable.levels))
                 )
@@ -245,16 +244,6 @@ class Drawing(Fit):
             raise DataError(f"at must be a mapping from variables to values, not {at!r}")
         return {self._variable(name): values for name, values in (at or {}).items()}
 
-    @property
-    def _random_groups(self) -> list[str]:
-        return [name for name, uses in self.schema.uses.kernels.items() if uses == {"random"}]
-
-    def _typical_rows(self, *along: str, at: Mapping[str, Any]) -> pd.DataFrame:
-        """`profiles`, with no one group of a random effect standing for the population."""
-        rows = self.profiles(*along, at=at)
-        rows[[name for name in self._random_groups if name not in (*along, *at)]] = _NEW_GROUP
-        return rows
-
     def _checked(self, at: Mapping[str, Any] | None) -> dict[str, Any]:
         """The distinct values given for each variable, as the fit's own levels and dtypes."""
         return {
@@ -281,7 +270,7 @@ class Drawing(Fit):
         if x in at:
             at[x] = self.schema.variables[x].decode(np.unique(self._codes_of(x, at[x])))
         varying = [name for name in at if name != x and (name == by or len(listed(at[name])) > 1)]
-        return self._typical_rows(x, at=at), [shown_as(name) for name in varying]
+        return self.profiles(x, at=at), [shown_as(name) for name in varying]
 
 
 def shown_as(variable: str) -> str:

@@ -12,6 +12,7 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.formula import Expression
 from ssanova.frames import read_new
+from ssanova.inference.grids import random_groups
 from ssanova.models.base import Classifier
 from ssanova.models.drawing import Drawing, listed, shown_as
 
@@ -177,7 +178,7 @@ class ClassDrawing(Drawing, Classifier):
         values: dict[str, FloatArray] = {
             name: each.typical * ones for name, each in summaries.items()
         }
-        values |= dict.fromkeys(self._random_groups, -ones) | given
+        values |= dict.fromkeys(random_groups(self.schema), -ones) | given
         used = [*given, *expressions]
         with np.errstate(all="ignore"):
             for name, expression in expressions.items():

@@ -74,7 +74,7 @@ class RegressionDrawing(ResponseDrawing):
         """
         if x == y:
             raise DataError(f"x and y must be different variables, not both {x!r}")
-        return self._curves(self._typical_rows(x, y, at=self._checked(at)), level)
+        return self._curves(self.profiles(x, y, at=self._checked(at)), level)
 
     def plot_effect(
         self,

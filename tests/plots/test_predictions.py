@@ -118,6 +118,8 @@ def test_curves_leave_out_random_effects(people):
     )
     curve = fit.effect_curves("age", at={"age": 60})
     assert curve["estimate"].item() == pytest.approx(19.5 + 60 + rows["hba1c"].mean(), abs=0.8)
+    assert fit.predict(fit.profiles(at={"age": 60})).item() == pytest.approx(curve["estimate"][0])
+    assert set(fit.profiles("clinic")["clinic"]) == set(rows["clinic"])
     assert fit.plot_contrast("age").axes[0].has_data()
 
 
