@@ -4,6 +4,7 @@ import argparse
 import csv
 import io
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import ssanova
 from ssanova import DataError
 
 COLUMNS = ["outcome", "age", "hba1c", "sbp"]
-SEPARATORS = ",;\t| "
+SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 50
 # Not pandas' own list, in which "None", a likely outcome, is missing too.
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
@@ -50,6 +51,11 @@ def read_arguments() -> argparse.Namespace:
         action="store_true",
         help="use NHANES 1999-2008, from the folder FILE or else downloaded from CDC",
     )
+    parser.add_argument(
+        "--cycles",
+        type=lambda text: text.split(","),
+        help="of NHANES, such as 2005-2006,2007-2008; by default all five",
+    )
     parser.add_argument("--summary", action="store_true", help="stop after the summary")
     return parser.parse_args()
 
@@ -66,7 +72,11 @@ def plain_errors() -> Iterator[None]:
 def load_cohort(arguments: argparse.Namespace) -> Cohort:
     path = arguments.file
     if arguments.nhanes or (path and path.is_dir()):
-        return Cohort(ssanova.datasets.nhanes(source=path), "NHANES 1999-2008", KNOWN_LABELS)
+        chosen = {"cycles": arguments.cycles} if arguments.cycles else {}
+        people = ssanova.datasets.nhanes(source=path, **chosen)
+        return Cohort(people, f"NHANES {', '.join(people['cycle'].unique())}", KNOWN_LABELS)
+    if arguments.cycles:
+        raise DataError("--cycles goes with --nhanes, or with a folder of CDC's files")
     if path:
         return Cohort(read_file(path), str(path), NAMES)
     people = ssanova.datasets.simulated_cohort()
@@ -98,7 +108,25 @@ def read_file(path: Path) -> pd.DataFrame:
     cells = cells.apply(lambda column: column.str.strip())
     cells.columns, cells.index = cells.iloc[0].str.lower(), cells.index + above + 1
     people = cells.iloc[1:][COLUMNS]
-    return people.mask(people.isin(MISSING)).dropna(how="all")
+    if len(twice := people.columns[people.columns.duplicated()]):
+        raise DataError(f"{path} has more than one column {twice[0]!r}; rename or remove the rest")
+    people = people.mask(people.isin(MISSING)).dropna(how="all")
+    people = people.assign(outcome=people["outcome"].str.normalize("NFKC"))
+    _check_outcomes(people["outcome"].dropna())
+    return people
+
+
+def _check_outcomes(outcomes: pd.Series) -> None:
+    """A slip of the keyboard would otherwise become one more outcome."""
+    labels = outcomes.drop_duplicates()
+    bare = labels.str.rstrip(".,;:")
+    if len(slips := labels[(labels != bare) & bare.isin(labels)]):
+        row, label = next(slips.items())
+        raise DataError(f"'outcome' has both {label!r} (row {row}) and {bare[row]!r}; keep one")
+    if len(lone := outcomes.drop_duplicates(keep=False)):
+        row, label = next(lone.items())
+        message = f"the outcome {label!r} is in row {row} alone; check that it is meant"
+        warnings.warn(message, ssanova.DataWarning, stacklevel=2)
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
@@ -113,4 +141,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
                 return above, separator
             closest = max(closest, found, key=len)
     lacking = ", ".join(repr(name) for name in COLUMNS if name not in closest)
-    raise DataError(f"{path} has no column {lacking}; its header must name {', '.join(COLUMNS)}")
+    raise DataError(
+        f"{path} has no column {lacking}; its header must name {', '.join(COLUMNS)}, "
+        "with commas, semicolons or tabs between them"
+    )

@@ -11,10 +11,10 @@
 # | `--nhanes` | real US adults, downloaded from CDC ([terms of use](../docs/datasets.md#nhanes)) |
 # | `--nhanes FOLDER` | the same, from CDC's files in a folder |
 #
-# `--summary` stops after the summary. In your file the outcomes may have any labels, but everyone
-# needs full follow-up: censored rows call for `ssanova.competing_risks`. Every row counts equally
-# here, so results describe the sample. For a survey's population, give the fit its `weights`,
-# `cluster` and `strata`.
+# `--cycles 2005-2006,2007-2008` takes part of NHANES, and `--summary` stops after the summary. In
+# your file the outcomes may have any labels, but everyone needs full follow-up: censored rows call
+# for `ssanova.competing_risks`. Every row counts equally here, so results describe the sample. For
+# a survey's population, give the fit its `weights`, `cluster` and `strata`.
 #
 # ## Fit
 #
@@ -23,6 +23,7 @@
 
 # %%
 import sys
+import warnings
 
 import pandas as pd
 from cohort_input import load_cohort, plain_errors, read_arguments
@@ -58,11 +59,18 @@ save(fit.plot(labels=labels), "mortality_components")
 # %% [markdown]
 # ## Check
 #
+# First the data: a code for a missing value, such as 999, or a mixture of units would show here.
+
+# %%
+people = fit.observations().rename(columns={"class": "outcome"})  # the complete rows
+show(people[["age", "hba1c", "sbp"]].describe().drop("count").T, digits=1)
+
+# %% [markdown]
 # Set aside every third person of each outcome, refit on the rest, and score four models on those
 # set aside. Lower is better. A small gap between two models can be chance.
 
 # %%
-people = fit.observations().rename(columns={"class": "outcome"})  # the complete rows
+warnings.filterwarnings("ignore", "predicting outside")  # an extreme row may be set aside
 is_aside = people.groupby("outcome", observed=True).cumcount() % 3 == 2
 formulas = {
     "no predictors": "outcome ~ 1",
@@ -70,9 +78,10 @@ formulas = {
     "curves": "outcome ~ age + hba1c + sbp",
     "curves and interaction": fit.formula,
 }
-with plain_errors():
-    refits = {name: ssanova.polychotomous(f, people[~is_aside]) for name, f in formulas.items()}
-    scores = pd.DataFrame({name: r.evaluate(people[is_aside]) for name, r in refits.items()}).T
+if not is_aside.any():
+    sys.exit("error: no outcome has three rows, so none can be set aside to check the fit")
+refits = {name: ssanova.polychotomous(f, people[~is_aside]) for name, f in formulas.items()}
+scores = pd.DataFrame({name: refit.evaluate(people[is_aside]) for name, refit in refits.items()}).T
 show(scores.astype({"n": int}), digits=4)
 
 # %% [markdown]
@@ -121,8 +130,8 @@ save(fit.plot_contrast("hba1c", scale="risk_ratio", labels=labels), "mortality_r
 # %% [markdown]
 # Those hold for one age and pressure. A standardised contrast averages over the cohort's own: it
 # gives everyone a high HbA1c, then a low one, and compares the mean risks. The differences sum to
-# zero, so one cause can fall only because another takes people first. These are associations,
-# adjusted for age and pressure alone, and not the effects of a treatment.
+# zero, so a cause can become rarer merely because another takes people first. These are
+# associations, adjusted for age and pressure alone, and not the effects of a treatment.
 
 # %%
 low, high = people["hba1c"].quantile([0.1, 0.9])

@@ -28,6 +28,12 @@ import ssanova
 HERE = Path(__file__).resolve().parent
 VIGNETTES = {  # in reading order, with what the index says of each
     "mortality": "`polychotomous` from fit to contrasts, on simulated data, NHANES or your file",
+    "classification": "the Bayes rule, three losses, and likelihood against the SVM",
+    "three_classes": "`msvm` tuned three ways, against one-vs-rest",
+    "clouds": "`msvm` with composite variables and costs, on simulated and real satellite data",
+    "retinopathy": "two classes, an interaction and odds ratios",
+    "ozone": "`regression` with a periodic term, interactions and selection",
+    "lakes": "a thin-plate map",
     "flchain": "`competing_risks` on censored follow-up, its validation, and a bias it avoids",
 }
 INDEX = """\
@@ -72,7 +78,9 @@ def render(name: str, pages: Path) -> dict[str, Any]:
         tempfile.TemporaryDirectory() as scratch,
         contextlib.chdir(scratch),
         mock.patch.object(sys, "argv", [str(script)]),
+        warnings.catch_warnings(),
     ):
+        warnings.showwarning = lambda *warning: print(warnings.formatwarning(*warning), end="")
         for cell in cells(script):
             if cell.is_prose:
                 blocks.append(_prose(cell.text))
@@ -89,10 +97,9 @@ def _prose(comments: str) -> str:
 
 
 def _run(cell: Cell, script: Path, variables: dict[str, Any]) -> str:
-    """What the cell prints, and its warnings without the path that they came from."""
+    """What the cell prints. A traceback names the script's own lines."""
     code = compile("\n" * cell.lines_above + cell.text, script, "exec")
-    with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
-        warnings.showwarning = lambda message, kind, *_: print(f"{kind.__name__}: {message}")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
         exec(code, variables)
     return printed.getvalue()
 
