@@ -107,7 +107,7 @@ def _agreement(client: Client, files: list[Path], fuse: Path) -> Table:
         Row("workers killed", figure=killed, target=at_least(1)),
     ]
     title = f"The same answer, on the first {len(people):,} rows"
-    return Table(title, rows, figure="measured", digits=1)
+    return Table(title, rows, figure="measured", digits=2)
 
 
 def _watch(frame: Any, fuse: Path | None = None, fatal_pass: int = 0) -> Watched:
