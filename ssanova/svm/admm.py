@@ -51,7 +51,7 @@ def cold_start(bounds: FloatArray) -> Iterate:
 
 def first_ridge(gram: Gram) -> float:
     """ADMM's step parameter. This rule came within a factor of 3 of the best on many problems."""
-    size = float(np.mean(gram.diagonal * gram.weights))
+    size = gram.trace / len(gram.weights)
     return float(0.6 * max(size, 0.01) ** 0.4)
 
 

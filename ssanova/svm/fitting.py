@@ -11,7 +11,7 @@ from ssanova.svm.landmarks import find_landmarks, on_landmarks
 from ssanova.svm.layout import Layout
 from ssanova.svm.machine import GaussianTerm, Machine
 from ssanova.svm.rows import DistinctRows
-from ssanova.svm.sample import MOST_EXACT_ROWS, Sample, Setting, kernel_sums
+from ssanova.svm.sample import MOST_EXACT_ROWS, Setting, kernel_sums
 from ssanova.svm.solution import Solution
 from ssanova.svm.solver import LEAST_SINGLE_PRECISION_RIDGE, solve
 
@@ -32,9 +32,8 @@ class Fitted:
     n_landmarks: int  # 0 where the kernels are exact
 
 
-def fit_machine(
-    layout: Layout, rows: DistinctRows, sample: Sample, setting: Setting, report: Report
-) -> Fitted:
+def fit_machine(layout: Layout, rows: DistinctRows, setting: Setting, report: Report) -> Fitted:
+    sample = layout.sample(rows)
     solved, own_setting = sample, setting
     if landmarks := find_landmarks(sample, setting):
         solved = on_landmarks(sample, setting, landmarks)

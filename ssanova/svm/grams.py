@@ -35,6 +35,11 @@ class DenseGram:
     def diagonal(self) -> FloatArray:
         return self.matrix.diagonal()
 
+    @property
+    def trace(self) -> float:
+        """Of Q diag(weights)."""
+        return float(self.diagonal @ self.weights)
+
     def smoother(self, ridge: float) -> Smoother:
         """The weighted kernel ridge fit, with a free constant, to each row of its argument."""
         noise = self._noise(ridge)
@@ -94,15 +99,26 @@ class FeatureGram:
     variances: FloatArray
     weights: FloatArray
     cross: FloatArray  # features diag(weights) features', which no λ changes
+    single: FloatArray | None = None  # the features in single precision, where that will do
+
+    @property
+    def quick(self) -> FloatArray:
+        """The features for products whose result is never factorised."""
+        return self.features if self.single is None else self.single
 
     @property
     def dtype(self) -> np.dtype[np.floating]:
-        return self.features.dtype
+        return self.quick.dtype
 
     @property
     def diagonal(self) -> FloatArray:
-        diagonal: FloatArray = np.einsum("m,mi,mi->i", self.variances, self.features, self.features)
+        variances = self.variances.astype(self.dtype)
+        diagonal: FloatArray = np.einsum("m,mi,mi->i", variances, self.quick, self.quick)
         return diagonal
+
+    @property
+    def trace(self) -> float:
+        return float(self.variances @ self.cross.diagonal())
 
     @property
     def scales(self) -> FloatArray:
@@ -116,11 +132,11 @@ class FeatureGram:
         system = self.cross * scales * scales[:, None]
         penalized = np.arange(1, len(system))
         system[penalized, penalized] += np.maximum(ridge, 1e-13 * system.diagonal()[1:])
-        root = inverse_root(system) * scales
+        root, weights = inverse_root(system) * scales, self.weights.astype(self.dtype)
 
         def smooth(targets: FloatArray) -> FloatArray:
-            sums = (targets * self.weights) @ self.features.T
-            smoothed: FloatArray = sums @ root.T @ root @ self.features
+            sums = (targets * weights) @ self.quick.T
+            smoothed: FloatArray = (sums @ root.T @ root).astype(self.dtype) @ self.quick
             return smoothed
 
         return smooth
@@ -129,21 +145,23 @@ class FeatureGram:
         """As `DenseGram.covariances`, from a system the size of the coefficients."""
         contrasts = contrasts_of(len(on_margin))
         root = inverse_root(self.margin_system(on_margin, rounding))
-        features = self.features.take(rows, axis=1) * self.scales[:, None]
-        products = _whitened_products(root, [features] * len(contrasts))
+        root = (root * np.tile(self.scales, len(contrasts))).astype(self.dtype, copy=False)
+        products = _whitened_products(root, [self.quick.take(rows, axis=1)] * len(contrasts))
         covariances: FloatArray = contrasts.T @ products @ contrasts
         return covariances
 
     def margin_system(self, on_margin: BoolArray, rounding: float) -> FloatArray:
-        return self.precision(on_margin * (self.weights / rounding), np.ones(len(self.features)))
+        crosses = self.crosses(on_margin * (self.weights / rounding))
+        return self.precision(crosses, np.ones(len(self.features)))
 
-    def precision(self, curvatures: FloatArray, prior: FloatArray | BoolArray) -> FloatArray:
-        """Of the k−1 contrasts' scaled coefficients, given the loss's curvature at every score."""
-        contrasts, scales = contrasts_of(len(curvatures)), self.scales
-        blocks = [
-            cross_product(self.features, own) * scales * scales[:, None] for own in curvatures
-        ]
-        size = len(contrasts) * len(scales)
+    def crosses(self, curvatures: FloatArray) -> FloatArray:
+        """Each class's Hessian of the loss, given its curvature at every score."""
+        return np.array([cross_product(self.features, own) for own in curvatures])
+
+    def precision(self, crosses: FloatArray, prior: FloatArray | BoolArray) -> FloatArray:
+        """Of the k−1 contrasts' scaled coefficients."""
+        contrasts, scales = contrasts_of(len(crosses)), self.scales
+        blocks, size = crosses * scales * scales[:, None], len(contrasts) * len(scales)
         pairs = np.tensordot(contrasts[:, None] * contrasts, blocks, axes=1)
         precision: FloatArray = pairs.swapaxes(1, 2).reshape(size, size)
         least = 1e-13 * precision.diagonal() + 1e-30  # keeps it definite despite rounding error
@@ -189,7 +207,7 @@ def _whitened_products(root: FloatArray, blocks: list[FloatArray]) -> FloatArray
     step = max(1, _BLOCK_ENTRIES // (len(blocks) * len(root)))
     for first in range(0, n_columns, step):
         columns = slice(first, min(first + step, n_columns))
-        whitened = np.zeros((columns.stop - first, len(blocks), len(root)))
+        whitened = np.zeros((columns.stop - first, len(blocks), len(root)), root.dtype)
         start = 0
         for j, block in enumerate(blocks):
             part = root[start:, start : start + len(block)]

@@ -68,7 +68,8 @@ class _System:
         excess = self.scores(point.coefficients).take(self.entries) + self.problem.margin
         excess += below - above
         softness = 1 / (point.slacks / point.levels).sum(axis=0)
-        precision = self.gram.precision(self.spread(self.costs * softness), self.penalized)
+        crosses = self.gram.crosses(self.spread(self.costs * softness))
+        precision = self.gram.precision(crosses, self.penalized)
         factor = cho_factor(precision, overwrite_a=True, check_finite=False)
 
         def newton(changes: FloatArray) -> _Point:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -68,6 +68,8 @@ class Judge:
         )
         if isinstance(gram, DenseGram):
             quick = DenseGram(gram.matrix.astype(dense_type, copy=False), gram.weights)
+        elif len(problem) > FEW_ROWS and dense_type == np.float32:
+            quick = gram = replace(gram, single=self.sample.single)
         iterate = settle(quick, bounds, problem.rounding, nearest.iterate if nearest else None)
 
         if callable(self.criterion):

@@ -11,7 +11,7 @@ from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import DataError
 from ssanova.formula import Factor, Term
 from ssanova.svm.machine import Coordinates, Key, component_keys
-from ssanova.svm.rows import DistinctRows
+from ssanova.svm.rows import Rows
 from ssanova.svm.sample import Sample
 
 _MOST_FEATURE_BYTES = 8 * 10**9
@@ -49,14 +49,19 @@ class Layout:
         standardise = self.description.standardisation
         return [Coordinates(f.label, f.names, *standardise(f.names)) for f in self.gaussians]
 
-    def sample(self, rows: DistinctRows) -> Sample:
-        design, n_rows = self.design, len(rows.problem)
-        if 8 * design.n_columns * n_rows > _MOST_FEATURE_BYTES:
+    def has_room(self, n_rows: int) -> bool:
+        return 8 * self.design.n_columns * n_rows <= _MOST_FEATURE_BYTES
+
+    def check_room(self, n_rows: int) -> None:
+        if not self.has_room(n_rows):
             raise DataError(
-                f"msvm holds all its features in memory, and {design.n_columns:,} of them for "
+                f"msvm holds all its features in memory, and {self.design.n_columns:,} of them for "
                 f"{n_rows:,} distinct rows are past the limit of {_MOST_FEATURE_BYTES / 1e9:g} GB; "
                 "fit a sample of the rows, or fewer terms, or use polychotomous"
             )
+
+    def sample(self, rows: Rows) -> Sample:
+        design, n_rows = self.design, len(rows.problem)
         # A rank is raised for the sake of its later features, so the amplitude refers to those.
         traces = [
             each.eigenvalues[len(each.eigenvalues) // 4 * (key in self.raised) :].sum()

@@ -1,7 +1,7 @@
 """The distinct rows, in an order that depends on neither the frame's order nor the class names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,12 +11,34 @@ from ssanova.table import Table
 
 
 @dataclass(frozen=True)
-class DistinctRows:
+class Rows:
     values: Mapping[str, FloatArray]
     problem: Problem
+
+
+@dataclass(frozen=True)
+class DistinctRows(Rows):
     mass: FloatArray
     places: IntArray  # of each class of the table, among the problem's
     of_rows: IntArray  # for each row of the table, the distinct row that stands for it
+
+    def subsample(self, size: int, generator: np.random.Generator) -> Rows:
+        """About `size` rows. Small classes get more than their share, at a lower weight each."""
+        if len(self.problem) <= size:
+            return self
+        labels, n_classes = self.problem.labels, self.problem.n_classes
+        sizes = np.bincount(labels, minlength=n_classes)
+        shares = np.bincount(labels, self.problem.weights, n_classes) / self.problem.weights.sum()
+        quotas = np.minimum(sizes, np.ceil(size * np.maximum(shares, 0.25 / n_classes)))
+        by_class = [
+            generator.permutation(np.flatnonzero(labels == label))[: int(quota)]
+            for label, quota in enumerate(quotas)
+        ]
+        chosen = np.sort(np.concatenate(by_class))
+        part = self.problem.take(chosen)
+        weights = part.weights * (sizes / quotas)[part.labels] * (len(part) / len(labels))
+        values = {name: column[chosen] for name, column in self.values.items()}
+        return Rows(values, replace(part, weights=weights))
 
 
 def distinct_rows(table: Table, costs: FloatArray, classes: Sequence[int]) -> DistinctRows:

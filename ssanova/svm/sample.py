@@ -1,12 +1,12 @@
 """The rows that a machine is fitted to: their hinge problem and their components' kernels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import FloatArray
 from ssanova.kernels.closed_forms import Gaussian
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
 from ssanova.svm.problem import Problem
@@ -52,6 +52,10 @@ class Sample:
     @cached_property
     def cross(self) -> FloatArray:
         return cross_product(self.features, self.problem.weights)
+
+    @cached_property
+    def single(self) -> FloatArray:
+        return self.features.astype(np.float32)
 
     def traces(self, sigmas: FloatArray) -> FloatArray:
         """The mean of each centred kernel's diagonal; roughly so, for a Gaussian."""
@@ -111,31 +115,6 @@ class Sample:
             sizes.append((max(np.vdot(pulls, values), 0), values.var(axis=1).sum()))
         in_q, spreads = np.transpose(sizes)
         return in_q * self.multipliers(setting), spreads
-
-    def take(self, rows: IntArray) -> "Sample":
-        return replace(
-            self,
-            problem=self.problem.take(rows),
-            features=self.features.take(rows, axis=1),
-            points=tuple(points[rows] for points in self.points),
-        )
-
-    def subsample(self, size: int, generator: np.random.Generator) -> "Sample":
-        """About `size` rows. Small classes get more than their share, at a lower weight each."""
-        if len(self) <= size:
-            return self
-        labels, n_classes = self.problem.labels, self.problem.n_classes
-        sizes = np.bincount(labels, minlength=n_classes)
-        shares = np.bincount(labels, self.problem.weights, n_classes) / self.problem.weights.sum()
-        quotas = np.minimum(sizes, np.ceil(size * np.maximum(shares, 0.25 / n_classes)))
-        chosen = [
-            generator.permutation(np.flatnonzero(labels == label))[: int(quota)]
-            for label, quota in enumerate(quotas)
-        ]
-        part = self.take(np.sort(np.concatenate(chosen)))
-        inflation = (sizes / quotas)[part.problem.labels]
-        weights = part.problem.weights * inflation * (len(part) / len(self))
-        return replace(part, problem=replace(part.problem, weights=weights))
 
 
 def kernel_sums(

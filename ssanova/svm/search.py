@@ -137,7 +137,10 @@ def refine(judge: Judge, best: Trial, is_free: BoolArray) -> Trial:
     axes = _single_axes(best.setting, is_free)
     for first in range(0, len(axes), _BLOCK):
         trial = descend(judge, best, axes[first : first + _BLOCK], per_axis=4)
-        best = trial if judge.is_better(trial, best, _EVIDENCE) else best
+        if judge.is_better(trial, best, _EVIDENCE):
+            best = trial
+        elif not is_free.any():
+            break  # in simulations, going on to smaller components did not lower the error
     return best
 
 

@@ -7,11 +7,14 @@ from ssanova.progress import Report, silent
 from ssanova.svm.admm import RELAXATION, Iterate, cold_start, first_ridge, step
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram
 from ssanova.svm.interior import solve_interior
+from ssanova.svm.newton import solve_newton
 from ssanova.svm.problem import Problem, centre
 from ssanova.svm.solution import ACCEPTED_GAP, IDEAL_GAP, Solution, certify
 
 # Past this many coefficients, a few dozen interior-point steps cost more than ADMM's hundreds.
 _MOST_INTERIOR = 2_000
+# With fewer rows the interior-point method is quick enough, and more exact.
+_FEWEST_NEWTON_ROWS = 3_000
 _CHEAP_ITERATIONS = 500
 _CHEAP_ENTRIES = 2e8  # of the kernel or the features, read over all those iterations
 _MOST_ITERATIONS = 6400
@@ -24,6 +27,9 @@ LEAST_SINGLE_PRECISION_RIDGE = 0.03
 def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
     contrasts = problem.n_classes - 1
     if isinstance(gram, FeatureGram) and contrasts * len(gram.features) <= _MOST_INTERIOR:
+        is_tall = len(problem) >= _FEWEST_NEWTON_ROWS
+        if is_tall and (solution := solve_newton(problem, gram, report)):
+            return solution
         return solve_interior(problem, gram, report)
     return solve_admm(problem, gram, report)
 

@@ -15,13 +15,14 @@ from ssanova.svm.judge import Criterion, Trial
 from ssanova.svm.layout import Layout, lay_out
 from ssanova.svm.machine import Key
 from ssanova.svm.rows import DistinctRows
-from ssanova.svm.sample import Sample, Setting
+from ssanova.svm.sample import Setting
 from ssanova.svm.solution import ACCEPTED_GAP
-from ssanova.svm.tune import Tuned, tune, tune_widths
+from ssanova.svm.tune import Tuned, Tuner
 from ssanova.tuning.record import Tuning
 
 # Any machine would like a sharper step at its boundary; higher ranks must gain more than that does.
 _LEAST_GAIN = 0.03
+_LEAST_ROUGH_GAIN = 0.01  # with one λ for all; without it the rest of their search is spared
 _DESCRIPTIONS = {
     "gacv": "ramp loss with each row left out, by exact perturbation on the margin set",
     "gacv-classic": "the GACV of Lee, Lin and Wahba",
@@ -44,34 +45,47 @@ class Request:
 @dataclass(frozen=True)
 class _Search:
     layout: Layout
-    sample: Sample
     tuned: Tuned
     path: list[tuple[Setting, float]]
 
 
 def train(description: Description, rows: DistinctRows, request: Request) -> tuple[Fitted, Tuning]:
     ranks = request.ranks or {}
-    search = _search(lay_out(description, ranks, request.sigmas), rows, request)
+    layout = lay_out(description, ranks, request.sigmas)
+    layout.check_room(len(rows.problem))
+    search = _search(layout, rows, request)
     if shared := _shared_sigmas(search):
         search = _search(lay_out(description, ranks, {**request.sigmas, **shared}), rows, request)
     while True:
-        layout, best = search.layout, search.tuned.best
-        fitted = fit_machine(layout, rows, search.sample, best.setting, request.report)
-        if request.ranks is not None or not (
-            wanted := higher_ranks(layout, rows, fitted.solution.duals)
-        ):
+        fitted = fit_machine(search.layout, rows, search.tuned.best.setting, request.report)
+        if request.ranks is not None or not (richer := _richer(search, fitted, rows, request)):
             break
-        richer = lay_out(description, {**layout.raised, **wanted}, layout.sigmas)
-        candidate = _search(richer, rows, request)
-        if candidate.tuned.best.value >= best.value - _LEAST_GAIN * abs(best.value):
-            break
-        search = candidate
-    _warn_of_limits(fitted, layout.raised if request.ranks is None else {})
-    return fitted, _record(search, fitted, request)
+        search = richer
+    _warn_of_limits(fitted, search.layout.raised if request.ranks is None else {})
+    return fitted, _record(search, fitted, rows, request)
 
 
-def _search(layout: Layout, rows: DistinctRows, request: Request) -> _Search:
-    sample, path = layout.sample(rows), []
+def _richer(
+    search: _Search, fitted: Fitted, rows: DistinctRows, request: Request
+) -> _Search | None:
+    """The search at higher ranks, if some are wanted and prove their worth."""
+    layout, tuned = search.layout, search.tuned
+    if not (wanted := higher_ranks(layout, rows, fitted.solution.duals)):
+        return None
+    layout = lay_out(layout.description, {**layout.raised, **wanted}, layout.sigmas)
+    if not layout.has_room(len(rows.problem)):
+        return None
+    to_beat = tuned.rough_value - _LEAST_ROUGH_GAIN * abs(tuned.rough_value)
+    richer = _search(layout, rows, request, to_beat)
+    gain = tuned.best.value - richer.tuned.best.value
+    is_better = richer.tuned.rough_value <= to_beat and gain > _LEAST_GAIN * abs(tuned.best.value)
+    return richer if is_better else None
+
+
+def _search(
+    layout: Layout, rows: DistinctRows, request: Request, to_beat: float = np.inf
+) -> _Search:
+    path = []
 
     def record(trial: Trial) -> None:
         path.append((trial.setting, trial.value))
@@ -79,18 +93,14 @@ def _search(layout: Layout, rows: DistinctRows, request: Request) -> _Search:
 
     def by_user(setting: Setting) -> float:
         assert callable(request.criterion)
-        return request.criterion(fit_machine(layout, rows, sample, setting, silent))
+        return request.criterion(fit_machine(layout, rows, setting, silent))
 
     criterion: Criterion = by_user if callable(request.criterion) else request.criterion
-    generator = np.random.default_rng(request.seed)
-    sigmas = layout.given_sigmas
-    if request.lambdas is not None:
-        multipliers = 1 / (2 * rows.problem.counts.sum() * request.lambdas(layout.keys))
-        tuned = tune_widths(sample, criterion, sigmas, generator, record, multipliers)
-    else:
-        terms = layout.term_numbers if request.select else None
-        tuned = tune(sample, criterion, sigmas, generator, record, terms)
-    return _Search(layout, sample, tuned, path)
+    tuner = Tuner(layout, rows, criterion, np.random.default_rng(request.seed), record)
+    if request.lambdas is None:
+        return _Search(layout, tuner.tune(request.select, to_beat), path)
+    multipliers = 1 / (2 * rows.problem.counts.sum() * request.lambdas(layout.keys))
+    return _Search(layout, tuner.tune_widths(multipliers), path)
 
 
 def _shared_sigmas(search: _Search) -> dict[str, float]:
@@ -122,16 +132,16 @@ def _warn_of_limits(fitted: Fitted, raised: Mapping[Key, int]) -> None:
         )
 
 
-def _record(search: _Search, fitted: Fitted, request: Request) -> Tuning:
+def _record(search: _Search, fitted: Fitted, rows: DistinctRows, request: Request) -> Tuning:
     layout, judge = search.layout, search.tuned.judge
     name, used = (c if isinstance(c, str) else "user" for c in (request.criterion, judge.criterion))
     description = _DESCRIPTIONS[used]
-    if used != "user" and len(judge.sample) < len(search.sample):
+    if used != "user" and len(judge.sample) < len(rows.problem):
         description += f", on a stratified sample of {len(judge.sample):,} rows"
-    n = search.sample.problem.counts.sum()
+    n = rows.problem.counts.sum()
     with np.errstate(divide="ignore"):
         points = [
-            np.r_[1 / (2 * n * search.sample.multipliers(setting)), setting.sigmas]
+            np.r_[1 / (2 * n * judge.sample.multipliers(setting)), setting.sigmas]
             for setting, _ in search.path
         ]
     return Tuning(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import FloatArray
 from ssanova.svm.judge import FEW_ROWS, Criterion, Judge, Trial
-from ssanova.svm.sample import Sample
+from ssanova.svm.layout import Layout
+from ssanova.svm.rows import DistinctRows
 from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
 
@@ -22,46 +23,51 @@ _LAST_STEP = 0.5
 class Tuned:
     best: Trial
     judge: Judge  # the one that gave the best trial its value
+    rough_value: float  # before the components had λs of their own
 
 
-def tune(
-    sample: Sample,
-    criterion: Criterion,
-    sigmas: FloatArray,
-    generator: np.random.Generator,
-    record: Callable[[Trial], None],
-    terms: IntArray | None = None,
-) -> Tuned:
-    """A σ of NaN is tuned. With `terms`, the term of each component, terms are also selected."""
-    is_free = np.isnan(sigmas)
-    few, many = _DENSE_ROWS if sample.points else _FEATURE_ROWS
-    part = sample.subsample(few, generator)
-    judge = Judge(part, criterion, generator, record)
-    # On a large dense kernel five folds are quicker than GACV, and find the same valley.
-    is_quicker = judge.criterion == "gacv" and part.is_dense and len(part) > FEW_ROWS
-    start = grid_start(Judge(part, "cv", generator, record) if is_quicker else judge, sigmas)
-    best = descend(judge, judge(start), overall_axes(start, is_free))
-    if terms is not None:
-        best = select_terms(judge, best, terms)
-        best = descend(judge, best, overall_axes(best.setting, is_free))
-    best = refine(judge, best, is_free)
-    if part is not sample and not callable(criterion):
-        size = min(max(2 * few, len(sample) // 2), many)  # costs about as much as the final fit
-        judge = Judge(sample.subsample(size, generator), criterion, generator, record)
-        axes = overall_axes(best.setting, is_free)
-        best = descend(judge, judge(best.setting), axes, _LAST_EVALUATIONS_PER_AXIS, _LAST_STEP)
-    return Tuned(best, judge)
+@dataclass(frozen=True)
+class Tuner:
+    layout: Layout
+    rows: DistinctRows
+    criterion: Criterion
+    generator: np.random.Generator
+    record: Callable[[Trial], None]
 
+    def tune(self, select: bool, to_beat: float) -> Tuned:
+        """The search stops early if its rough value is above `to_beat`."""
+        sigmas, n_rows = self.layout.given_sigmas, len(self.rows.problem)
+        is_free, (few, many) = np.isnan(sigmas), self._sizes
+        first = judge = self._judge(few)
+        # On a large dense kernel five folds are quicker than GACV, and find the same valley.
+        if judge.criterion == "gacv" and judge.sample.is_dense and n_rows > FEW_ROWS:
+            first = Judge(judge.sample, "cv", self.generator, self.record)
+        start = grid_start(first, sigmas)
+        best = descend(judge, judge(start), overall_axes(start, is_free))
+        rough_value = best.value
+        if rough_value > to_beat:
+            return Tuned(best, judge, rough_value)
+        if select:
+            best = select_terms(judge, best, self.layout.term_numbers)
+            best = descend(judge, best, overall_axes(best.setting, is_free))
+        best = refine(judge, best, is_free)
+        if n_rows > few and not callable(self.criterion):
+            # This costs about as much as the final fit.
+            judge = self._judge(min(max(2 * few, n_rows // 2), many))
+            axes = overall_axes(best.setting, is_free)
+            best = descend(judge, judge(best.setting), axes, _LAST_EVALUATIONS_PER_AXIS, _LAST_STEP)
+        return Tuned(best, judge, rough_value)
 
-def tune_widths(
-    sample: Sample,
-    criterion: Criterion,
-    sigmas: FloatArray,
-    generator: np.random.Generator,
-    record: Callable[[Trial], None],
-    multipliers: FloatArray,
-) -> Tuned:
-    """At fixed λs. With every σ given, this only evaluates the criterion."""
-    _, many = _DENSE_ROWS if sample.points else _FEATURE_ROWS
-    judge = Judge(sample.subsample(many, generator), criterion, generator, record)
-    return Tuned(best_widths(judge, multipliers, sigmas), judge)
+    def tune_widths(self, multipliers: FloatArray) -> Tuned:
+        """At fixed λs. With every σ given, this only evaluates the criterion."""
+        judge = self._judge(self._sizes[1])
+        best = best_widths(judge, multipliers, self.layout.given_sigmas)
+        return Tuned(best, judge, best.value)
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        return _DENSE_ROWS if self.layout.gaussians else _FEATURE_ROWS
+
+    def _judge(self, size: int) -> Judge:
+        sample = self.layout.sample(self.rows.subsample(size, self.generator))
+        return Judge(sample, self.criterion, self.generator, self.record)
