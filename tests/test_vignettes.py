@@ -193,8 +193,8 @@ def test_a_folder_of_cdc_files_is_fitted(shared_data, tmp_path):
 
 
 def fitted_rows(path):
-    formula = "outcome ~ linear(age) + linear(hba1c) + linear(sbp)"
-    return ssanova.polychotomous(formula, cohort_input.read_file(path)).observations()
+    fit = ssanova.polychotomous("outcome ~ age + hba1c + sbp", cohort_input.read_file(path))
+    return cohort_input.complete_rows(fit)
 
 
 SAVED = {
@@ -213,7 +213,7 @@ SAVED = {
 def test_files_as_people_save_them_give_the_same_rows(form, people, tmp_path):
     (path := tmp_path / "cohort.csv").write_bytes(SAVED[form](people).encode())
     rows = fitted_rows(path)
-    assert rows["class"].tolist() == people["outcome"].tolist()
+    assert rows["outcome"].tolist() == people["outcome"].tolist()
     numbers = ["age", "hba1c", "sbp"]
     assert rows[numbers].to_numpy() == pytest.approx(people[numbers].to_numpy())
 
@@ -230,6 +230,7 @@ GOOD = b"age,hba1c,sbp,outcome\n50,6.1,120,alive\n70,8.2,150,dead\n55,7.0,125,al
         (GOOD.replace(b"dead", "décès".encode("cp1252")), "not UTF-8"),
         (b"Title\n" + GOOD.replace(b".", b","), "4 fields in line 3, saw 5"),
         (GOOD + b'60,7.7,130,"dead\n', "check its quotes"),
+        (GOOD + b"6O,7.7,130,dead\n", r"'age' must hold numbers, but has '6O' \(row 5\)"),
         (GOOD + b"60,7.7,130,alive.\n", r"'alive\.' \(row 5\) and 'alive'"),
         (b"Title\n\n" + GOOD + b"\n60,<4.0,130,dead\n", r"'hba1c'.*'<4.0' \(row 8\)"),
     ],

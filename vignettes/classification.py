@@ -53,7 +53,7 @@ for name, (priors, costs) in settings.items():
     for model in (ssanova.polychotomous, ssanova.msvm):
         fit = model("kind ~ linear(t)", sample, priors=priors, costs=costs)
         thresholds.loc[name, model.__name__] = middle[np.argmax(fit.predict({"t": middle}) == "B")]
-show(thresholds, digits=2)
+show(thresholds, "Thresholds", digits=2)
 
 # %% [markdown]
 # ## Three losses
@@ -114,7 +114,7 @@ distances = pd.DataFrame(
     }
 )
 errors = {name: np.where(f > 0, 1 - p, p).mean() for name, f in estimates.items()}
-show(distances.assign(error=errors))
+show(distances.assign(error=errors), "Mean distance from each target, and error")
 print(f"Bayes error: {np.minimum(p, 1 - p).mean():.3f}")
 
 # %% [markdown]

@@ -42,7 +42,7 @@ save(composites.plot_pairs(labels={"I(BT32 - BT29)": "BT32 − BT29"}), "clouds_
 # %%
 formula = "sky ~ gaussian(R2, log10(R5/R6))"
 equal = ssanova.msvm(formula, train)
-print(equal)
+print(equal, end="\n\n")
 
 # %% [markdown]
 # Suppose that it is four times as bad to call a clear sky cloudy as to make any other error. The
@@ -77,7 +77,7 @@ def report(fits, test, response, dear):
 fits = {"two variables": equal, "two variables, cost 4": costly, "four variables": composites}
 fits["all 12 channels"] = ssanova.msvm("sky ~ gaussian(.)", train)
 cloud_results = report(fits, test, "sky", "clear")
-show(cloud_results)
+show(cloud_results, "Simulated test profiles; the misses and false alarms are of clear sky")
 
 # %% [markdown]
 # Two variables make a picture, but the thermal channels are needed for the best classifier.
@@ -106,7 +106,7 @@ for name, fit, title in [("equal", equal, "Equal costs"), ("costly", costly, f"{
 full = ssanova.msvm("classes ~ gaussian(.)", train)
 fits = {"two bands": equal, "two bands, cost 4": costly, "all 36 values": full}
 landsat_results = report(fits, test, "classes", dear)
-show(landsat_results)
+show(landsat_results, f"Landsat test pixels; the misses and false alarms are of {dear}")
 predicted = full.predict(test).rename("predicted")
 show(pd.crosstab(test["classes"].rename("true"), predicted))
 

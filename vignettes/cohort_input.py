@@ -83,6 +83,17 @@ def load_cohort(arguments: argparse.Namespace) -> Cohort:
     return Cohort(people, "simulated adults with diabetes", KNOWN_LABELS, is_simulated=True)
 
 
+def complete_rows(fit: ssanova.PolychotomousFit) -> pd.DataFrame:
+    """The rows fitted. A fit would take words as categories, but the analysis needs numbers."""
+    rows = fit.observations().rename(columns={"class": "outcome"})
+    for name in NAMES:
+        if not pd.api.types.is_float_dtype(rows[name]):
+            words = pd.to_numeric(rows[name].astype(str), errors="coerce").isna()
+            row = words.idxmax()
+            raise DataError(f"{name!r} must hold numbers, but has '{rows[name][row]}' (row {row})")
+    return rows
+
+
 def read_file(path: Path) -> pd.DataFrame:
     """The four columns as text, indexed by line. The fit reads numbers, decimal commas included."""
     try:
@@ -111,7 +122,7 @@ def read_file(path: Path) -> pd.DataFrame:
     if len(twice := people.columns[people.columns.duplicated()]):
         raise DataError(f"{path} has more than one column {twice[0]!r}; rename or remove the rest")
     people = people.mask(people.isin(MISSING)).dropna(how="all")
-    people = people.assign(outcome=people["outcome"].str.normalize("NFKC"))
+    people = people.assign(outcome=people["outcome"].str.normalize("NFC"))
     _check_outcomes(people["outcome"].dropna())
     return people
 

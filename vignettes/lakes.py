@@ -60,7 +60,7 @@ save(figure, "lakes_map")
 # %%
 sites = fit.intervals(lakes.assign(cal=lakes["cal"].median())).join(lakes, on="row")
 extremes = sites.sort_values("estimate").iloc[[0, -1]]
-show(extremes[["east", "north", "estimate", "lower", "upper"]], digits=2)
+show(extremes[["east", "north", "estimate", "lower", "upper"]], "Lowest and highest pH", digits=2)
 
 # %% [markdown]
 # ## Checks
@@ -68,7 +68,8 @@ show(extremes[["east", "north", "estimate", "lower", "upper"]], digits=2)
 # %%
 save(fit.plot_residuals(labels=labels), "lakes_residuals")
 residuals = fit.residuals()["quantile"]
-show(lakes.assign(residual=residuals).nlargest(2, "residual")[["ph", "cal", "residual"]], digits=2)
+largest = lakes.assign(residual=residuals).nlargest(2, "residual")
+show(largest[["ph", "cal", "residual"]], "Largest residuals", digits=2)
 
 # %% [markdown]
 # One lake is far more alkaline than its calcium and place explain. It widens every interval, and

@@ -25,8 +25,9 @@
 import sys
 import warnings
 
+import numpy as np
 import pandas as pd
-from cohort_input import load_cohort, plain_errors, read_arguments
+from cohort_input import complete_rows, load_cohort, plain_errors, read_arguments
 from showing import save, show
 
 import ssanova
@@ -35,6 +36,7 @@ arguments = read_arguments()
 with plain_errors():
     cohort = load_cohort(arguments)
     fit = ssanova.polychotomous("outcome ~ age + hba1c + sbp + hba1c:sbp", cohort.people)
+    people = complete_rows(fit)
 print(f"Data: {cohort.source}\n\n{fit}\n")
 if arguments.summary:
     sys.exit()
@@ -62,8 +64,7 @@ save(fit.plot(labels=labels), "mortality_components")
 # First the data: a code for a missing value, such as 999, or a mixture of units would show here.
 
 # %%
-people = fit.observations().rename(columns={"class": "outcome"})  # the complete rows
-show(people[["age", "hba1c", "sbp"]].describe().drop("count").T, digits=1)
+show(people[["age", "hba1c", "sbp"]].describe().drop("count").T, "The predictors", digits=1)
 
 # %% [markdown]
 # Set aside every third person of each outcome, refit on the rest, and score four models on those
@@ -82,7 +83,7 @@ if not is_aside.any():
     sys.exit("error: no outcome has three rows, so none can be set aside to check the fit")
 refits = {name: ssanova.polychotomous(f, people[~is_aside]) for name, f in formulas.items()}
 scores = pd.DataFrame({name: refit.evaluate(people[is_aside]) for name, refit in refits.items()}).T
-show(scores.astype({"n": int}), digits=4)
+show(scores.astype({"n": int}), "Scores on the people set aside", digits=4)
 
 # %% [markdown]
 # If the risks are calibrated, the share who had each outcome matches the risk predicted for them,
@@ -102,13 +103,16 @@ save(check, "mortality_calibration")
 
 # %%
 terms = fit.anova().merge(fit.concurvity()[["term", "concurvity"]])
-show(terms)
+show(terms, "The terms")
 
 # %% [markdown]
 # A stack hides rare outcomes and shows no uncertainty. Curves on a logarithmic axis show both.
+# These span the central 98% of HbA1c, since few people lie beyond.
 
 # %%
-save(fit.plot_risk("hba1c", stacked=False, log=True, labels=labels), "mortality_risk_by_hba1c")
+central = {"hba1c": np.linspace(*people["hba1c"].quantile([0.01, 0.99]), 100)}
+figure = fit.plot_risk("hba1c", at=central, stacked=False, log=True, labels=labels)
+save(figure, "mortality_risk_by_hba1c")
 
 # %% [markdown]
 # A paper's table gives risks for stated people: here at the quartiles of age, with the other
@@ -117,7 +121,7 @@ save(fit.plot_risk("hba1c", stacked=False, log=True, labels=labels), "mortality_
 # %%
 ages = people["age"].quantile([0.25, 0.5, 0.75])
 risks = fit.risk_curves("age", at={"age": ages})
-show(risks)
+show(risks, "Probabilities, with 95% intervals", digits=4)
 
 # %% [markdown]
 # ## Contrast
@@ -125,7 +129,8 @@ show(risks)
 # Risk ratios along HbA1c, against its median:
 
 # %%
-save(fit.plot_contrast("hba1c", scale="risk_ratio", labels=labels), "mortality_risk_ratios")
+figure = fit.plot_contrast("hba1c", at=central, scale="risk_ratio", labels=labels)
+save(figure, "mortality_risk_ratios")
 
 # %% [markdown]
 # Those hold for one age and pressure. A standardised contrast averages over the cohort's own: it
@@ -137,9 +142,8 @@ save(fit.plot_contrast("hba1c", scale="risk_ratio", labels=labels), "mortality_r
 low, high = people["hba1c"].quantile([0.1, 0.9])
 exposed, unexposed = people.assign(hba1c=high), people.assign(hba1c=low)
 for scale in ("risk_ratio", "difference"):
-    print(f"HbA1c {high:.3g} against {low:.3g}: {scale}")
     contrast = fit.contrast(exposed, unexposed, scale=scale, average=True)
-    show(contrast)
+    show(contrast, f"HbA1c {high:.3g} against {low:.3g}: {scale}")
 
 # %% [markdown]
 # Where the cohort is simulated, the true differences are known.
@@ -148,4 +152,5 @@ for scale in ("risk_ratio", "difference"):
 if cohort.is_simulated:
     truth = ssanova.datasets.cohort_probabilities
     differences = (truth(exposed) - truth(unexposed)).mean()
-    show(contrast.drop(columns="p_value").join(differences.rename("truth"), on="class"))
+    both = contrast.drop(columns="p_value").join(differences.rename("truth"), on="class")
+    show(both, "Estimated and true differences")

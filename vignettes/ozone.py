@@ -30,7 +30,7 @@ season = "periodic(day, period=366)"
 seasonal = ssanova.regression(f"log10(upo3) ~ {season}", days)
 figure = seasonal.plot_effect("day", prediction=True, labels=labels)
 figure.axes[0].plot(days["day"], np.log10(days["upo3"]), ".", color="0.3", markersize=3)
-figure.axes[0].autoscale(axis="y")
+figure.axes[0].set_ylim(bottom=-0.15)  # room for the lowest days
 save(figure, "ozone_season")
 
 # %% [markdown]
@@ -78,7 +78,7 @@ for name, model in models.items():
         for k in range(5)
     )
     errors[name] = np.sqrt(np.mean((np.log10(days["upo3"]) - predicted) ** 2))
-show(pd.DataFrame({"root mean squared error": errors}))
+show(pd.DataFrame({"root mean squared error": errors}), "Cross-validation")
 
 # %% [markdown]
 # The weather adds much to the season. The two weather models predict about equally well.

@@ -22,11 +22,13 @@ if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack λ
 warnings.formatwarning = lambda message, kind, *_: f"{kind.__name__}: {message}\n"
 
 
-def show(table: pd.DataFrame, digits: int = 3) -> None:
+def show(table: pd.DataFrame, title: str = "", digits: int = 3) -> None:
     """Print every row and column, and the index if it has names."""
     is_named = not pd.api.types.is_integer_dtype(table.index) or table.index.name is not None
     formatters = {"p_value": lambda p: f"{p:.4f}" if p >= 1e-4 else "<0.0001"}
     number = f"{{:z.{digits}f}}".format
+    if title:
+        print(title)
     print(table.to_string(index=is_named, float_format=number, formatters=formatters), end="\n\n")
 
 

@@ -96,7 +96,7 @@ save(draw(runs[0], "Score"), "three_classes_fits")
 
 # %%
 errors = pd.DataFrame([{name: error(values) for name, values in run.items()} for run in runs])
-show(errors.agg(["mean", "sem", "min", "max"]).T.assign(first=errors.iloc[0]))
+show(errors.agg(["mean", "sem", "min", "max"]).T.assign(first=errors.iloc[0]), "Errors")
 gain = errors["One-vs-rest"] - errors["MSVM by GACV"]
 print(f"Bayes error: {error(truth):.3f}")
 print(f"One-vs-rest minus MSVM by GACV: {gain.mean():+.3f}, standard error {gain.sem():.3f}")
