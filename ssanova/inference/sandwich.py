@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
+from ssanova.inference.empty_cells import fill_empty_cells
 from ssanova.inference.profiled import group_regression
 from ssanova.inference.widening import widened_precision
 from ssanova.likelihood.estimate import Estimate, Sandwich
@@ -87,7 +88,8 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
     assert total is not None
     squares, by_stratum = total.items
     centres = by_stratum.merged()[1][~is_lonely] / np.sqrt(sizes[~is_lonely, None] - 1)
-    return Sandwich(squares - centres.T @ centres, df, float(sizes.sum()), len(strata))
+    meat = fill_empty_cells(squares - centres.T @ centres, estimate, df)
+    return Sandwich(meat, df, float(sizes.sum()), len(strata))
 
 
 def _census(has_clusters: bool, rows: Rows, _: Derivatives) -> _Totals:

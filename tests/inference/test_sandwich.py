@@ -89,3 +89,13 @@ def test_equal_weights_beside_random_intercepts_change_little(simulate):
 def test_one_cluster_is_refused(people):
     with pytest.raises(ssanova.DataError, match="at least two"):
         ssanova.polychotomous(FORMULA, people.assign(group=1), cluster="group")
+
+
+@pytest.mark.parametrize("empty", ["a", "c"])
+@pytest.mark.parametrize("coding", [str, int])
+def test_a_small_level_without_events_is_no_discovery(people, empty, coding):
+    few = people.index[people["y"] != empty][:4]
+    people["rare"] = people.index.isin(few).astype(coding)
+    fit = ssanova.polychotomous("y ~ rare", people, weights="w", reference="b")
+    assert (fit.coefficients.query("term == 'rare'")["p_value"] > 0.1).all()
+    assert fit.anova()["p_value"].item() > 0.1
