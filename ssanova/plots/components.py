@@ -25,7 +25,8 @@ _MOST_ROWS, _MOST_COLUMNS = (
 _LEAST_COLOURED = 0.05  # of the largest effect: a surface that is all but zero should look so
 _MOST_NAMED_GROUPS = 20
 _LONGEST_TITLE = 24  # letters
-_GROUP_NAME_WIDTH = 60  # points
+_GROUP_NAME_WIDTH = 80  # points
+_LEVELS = ""  # the key of their scale, which is no term's label
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,14 @@ def _arrange(
 
 
 def _scale_of(cell: _Panel) -> tuple[Pen | None, str | None]:
-    """A class's curves share their y axis, and the slices of one surface their colours."""
-    return cell.owner, None if cell.view.y is None else cell.view.term.label
+    """A class's curves share their y axis, and the slices of one surface their colours.
+
+    Effects of levels share an axis of their own, as a curve's tail would flatten them.
+    """
+    view = cell.view
+    if view.y is not None:
+        return cell.owner, view.term.label
+    return cell.owner, _LEVELS if is_levels(view.rows[view.x]) else None
 
 
 def _spans(

@@ -146,3 +146,11 @@ def test_a_class_label_does_not_rename_a_level_with_the_same_code(people, proofr
 def test_mistakes_are_named(risk_fit, draw, message):
     with pytest.raises(ssanova.DataError, match=message):
         draw(risk_fit)
+
+
+def test_a_steep_curve_does_not_flatten_the_effects_of_levels():
+    rng = np.random.default_rng(0)
+    x, sex = rng.normal(size=400), rng.choice(["f", "m"], 400)
+    rows = {"x": x, "sex": sex, "y": rng.normal(2 * x + (sex == "m"))}
+    curve, levels = ssanova.regression("y ~ x + sex", rows).plot().axes
+    assert np.ptp(levels.get_ylim()) < 2 < 8 < np.ptp(curve.get_ylim())
