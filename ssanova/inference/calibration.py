@@ -25,6 +25,7 @@ class Outcomes:
     counts: FloatArray  # how many observations each row holds
     weights: FloatArray  # positive
     is_probability: bool
+    is_count: bool = False
 
     @staticmethod
     def of(
@@ -65,6 +66,12 @@ def calibration_frame(outcomes: Outcomes, bins: int, level: float) -> pd.DataFra
             df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
             margin = stdtrit(df, ndtr(multiplier)) * np.sqrt(spread / df)
             lower, upper = mean - margin, mean + margin
+        if outcomes.is_count:
+            # Few events say little of their spread, so Poisson's score interval is the narrowest.
+            pull = multiplier**2 / effective
+            margin = np.sqrt(pull * mean + pull**2 / 4)
+            lower = np.fmin(lower, mean + pull / 2 - margin).clip(0)
+            upper = np.fmax(upper, mean + pull / 2 + margin)
         columns = {
             "class": label,
             "predicted": np.bincount(places, mass * predicted) / total,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,9 @@ class Effect:
 
 
 def normal_multiplier(level: float) -> float:
-    if not (isinstance(level, int | float) and 0 < level < 1):
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise DataError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}")
-    return float(ndtri((1 + level) / 2))
+    return float(ndtri((1 + float(level)) / 2))
 
 
 def component_frame(

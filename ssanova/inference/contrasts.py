@@ -72,27 +72,22 @@ def contrast_frame(
 ) -> pd.DataFrame:
     """`a` against `b`: `row`, `class`, `estimate`, `lower`, `upper`, `p_value`.
 
-    With `average` it compares their mean estimands, weighted by the role "weights" of whichever
-    has it, and there is no `row`.
+    With `average` it compares their mean estimands, and there is no `row`.
     """
     allowed, multiplier = _SCALES[estimand.link.name], posterior.multiplier(level)
     if scale is not None and scale not in allowed:
         raise DataError(f"scale must be one of {', '.join(map(repr, allowed))}, not {scale!r}")
     chosen = _Scale(estimand, scale or allowed[0])
-    index, complete, in_a, in_b = _paired(a, b)
     if average:
-        weights = a.roles["weights"][in_a] if "weights" in a.roles else np.ones(len(in_a))
-        weights = b.roles["weights"][in_b] if "weights" in b.roles else weights
-        if not weights.sum() > 0:
-            raise DataError("there is no complete row of positive weight to average over")
         (first, of_first), (second, of_second) = (
-            _averaged(posterior, chosen, rows, places, weights / weights.sum())
-            for rows, places in ((a, in_a), (b, in_b))
+            _averaged(posterior, chosen, *side) for side in _populations(a, b)
         )
         estimate: FloatArray = first - second
         errors = np.sqrt(posterior.variances(of_first - of_second))[:, None]
-        index, complete = pd.RangeIndex(1), np.ones(1, dtype=bool)
+        index: pd.Index[Any] = pd.RangeIndex(1)
+        complete = np.ones(1, dtype=bool)
     else:
+        index, complete, in_a, in_b = _paired(a, b)
 
         def difference(block: slice) -> Linearised:
             first, second = linearise(estimand, a, in_a[block]), linearise(estimand, b, in_b[block])
@@ -108,12 +103,33 @@ def contrast_frame(
     return frame.drop(columns="row") if average else frame
 
 
+def _can_pair(a: NewRows, b: NewRows) -> bool:
+    return len(a.index) == len(b.index) or 1 in (len(a.index), len(b.index))
+
+
+def _populations(a: NewRows, b: NewRows) -> list[tuple[NewRows, IntArray, FloatArray]]:
+    """Each side, the places of the rows to average, and their shares.
+
+    Sides that can be paired lose the same incomplete rows, and one may borrow the other's weights.
+    """
+    is_paired = _can_pair(a, b)
+    places = _paired(a, b)[2:] if is_paired else [np.arange(len(side.offset)) for side in (a, b)]
+    sides = list(zip((a, b), places, strict=True))
+    given = [side.roles["weights"][own] for side, own in sides if "weights" in side.roles]
+    if len(given) == 1 and not is_paired:
+        raise DataError("a and b have different rows, so weights must name a column of both")
+    weights = (given * 2)[:2] or [np.ones(len(own)) for own in places]
+    if not all(own.sum() > 0 for own in weights):
+        raise DataError("there is no complete row of positive weight to average over")
+    return [(*side, own / own.sum()) for side, own in zip(sides, weights, strict=True)]
+
+
 def _paired(a: NewRows, b: NewRows) -> tuple["pd.Index[Any]", BoolArray, IntArray, IntArray]:
     """The pairs' index, which of them are complete, and those pairs' places in `a` and `b`."""
-    if len(a.index) != len(b.index) and 1 not in (len(a.index), len(b.index)):
+    if not _can_pair(a, b):
         raise DataError(
             f"a has {len(a.index):,} rows and b has {len(b.index):,}; rows are compared in pairs, "
-            "so give as many of each, or a single row on one side"
+            "so give as many of each or a single row on one side, or pass average=True"
         )
     complete = a.complete & b.complete
     in_a, in_b = (

@@ -13,8 +13,11 @@ from ssanova.frames import Schema
 from ssanova.inference.grids import column_name, profile_frame
 from ssanova.inference.intervals import LIMITS
 
-# Of the range: small against the finest detail of any fit, large against rounding error.
-_STEP = 1e-4
+# Of the range or, as a logarithm bends fastest near zero, of the value itself: small against the
+# finest detail of any fit, large against rounding error.
+_STEP = 1e-6
+_LEAST_VALUE = 1e-4  # of the range
+_LEAST_ROUNDINGS = 64
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,17 @@ class Curve:
             raise DataError(
                 f"{self.x!r} has no slope, as it is {what if variable.levels else 'constant'}"
             )
-        points, step = variable.encode(above[self.x]), _STEP * (summary.upper - summary.lower)
+        points, width = variable.encode(above[self.x]), summary.upper - summary.lower
+        least = _LEAST_VALUE * width if variable.kind == "number" else width
+        sizes = np.abs(points)
+        step = np.maximum(_STEP * sizes.clip(least, width), _LEAST_ROUNDINGS * np.spacing(sizes))
         # Not past the ends of the range, where a computed variable may be undefined.
         upper = np.minimum(points + step, np.maximum(points, summary.upper))
         lower = np.maximum(points - step, np.minimum(points, summary.lower))
         above[self.x], below[self.x] = variable.decode(upper), variable.decode(lower)
-        return above, below, pd.Series(upper - lower)
+        # Dates and durations were rounded on the way.
+        steps = variable.encode(above[self.x]) - variable.encode(below[self.x])
+        return above, below, pd.Series(steps)
 
     def frame(self, contrasts: pd.DataFrame) -> pd.DataFrame:
         """From the rows' contrasts: `class`, `x`, the columns that `at` varies, and the limits."""

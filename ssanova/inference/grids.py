@@ -56,6 +56,15 @@ def term_grid(
     }
 
 
+def read_at(at: Any) -> Mapping[str, Any]:
+    if not isinstance(at, Mapping | None):
+        raise DataError(
+            f"at must be a mapping from variables to values, such as {{'age': 50}}, "
+            f"not a {type(at).__name__}"
+        )
+    return at or {}
+
+
 def profile_frame(
     schema: Schema, summaries: Summaries, along: Sequence[str], at: Mapping[str, Any]
 ) -> pd.DataFrame:

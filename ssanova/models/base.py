@@ -22,7 +22,7 @@ from ssanova.inference.components import (
     component_frame,
     normal_multiplier,
 )
-from ssanova.inference.grids import profile_frame, term_grid
+from ssanova.inference.grids import profile_frame, read_at, term_grid
 from ssanova.models.summary import SummaryText
 from ssanova.storage import writing
 from ssanova.tuning.record import Tuning
@@ -111,7 +111,7 @@ class Fit(ABC):
         >>> fit.profiles("dur", at={"gly": [10, 14]}).shape
         (200, 3)
         """
-        return profile_frame(self.schema, self.summaries, along, at or {})
+        return profile_frame(self.schema, self.summaries, along, read_at(at))
 
     def components(
         self, new: Any = None, level: float = 0.95, simultaneous: bool = False

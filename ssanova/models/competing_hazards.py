@@ -12,7 +12,6 @@ from ssanova.arrays import FloatArray
 from ssanova.frames import is_distributed, lazily
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.inference.posterior import Posterior
-from ssanova.inference.summed import SummedPosterior
 from ssanova.models.competing_horizon import AtHorizon
 from ssanova.models.competing_window import Window, read_instant, schema_of_people
 from ssanova.models.likelihood_fit import LikelihoodFit
@@ -142,7 +141,7 @@ class HazardFit(LikelihoodFit):
 
     @cached_property
     def _posterior(self) -> Posterior:
-        return SummedPosterior(self.estimate, len(self.clock.intervals))
+        return Posterior(self.estimate, n_parts=len(self.clock.intervals))
 
     @property
     def _codes(self) -> tuple[int, ...]:

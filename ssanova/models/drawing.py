@@ -16,7 +16,7 @@ from ssanova.formula import Term
 from ssanova.frames import class_codes
 from ssanova.frames.labels import suggestion
 from ssanova.inference.components import COLUMNS
-from ssanova.inference.grids import NEW_GROUP, column_name
+from ssanova.inference.grids import NEW_GROUP, column_name, read_at
 from ssanova.models.base import Fit
 
 if TYPE_CHECKING:
@@ -240,9 +240,7 @@ class Drawing(Fit):
         return codes
 
     def _given(self, at: Mapping[str, Any] | None) -> dict[str, Any]:
-        if not isinstance(at, Mapping | None):
-            raise DataError(f"at must be a mapping from variables to values, not {at!r}")
-        return {self._variable(name): values for name, values in (at or {}).items()}
+        return {self._variable(name): values for name, values in read_at(at).items()}
 
     def _checked(self, at: Mapping[str, Any] | None) -> dict[str, Any]:
         """The distinct values given for each variable, as the fit's own levels and dtypes."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ssanova.errors import DataWarning, warn
 from ssanova.inference.intervals import LIMITS
 from ssanova.models.drawing import Drawing, shown_as
 from ssanova.models.response_fit import ResponseFit
@@ -92,6 +93,17 @@ class ResponseDrawing(Drawing, ResponseFit):
         from ssanova.plots.calibration import calibration_figure
 
         frame = self.calibration(self._rows_or_training(new), bins, level=level, weights=weights)
+        is_weighted = self.n != self.n_rows or self.estimate.score_variance is not None
+        if (
+            new is None
+            and weights is None
+            and (is_weighted or self._replaced_class_sizes is not None)
+        ):
+            warn(
+                "the fit has counts, weights or priors, but each of its rows is counted once here, "
+                "so it may look miscalibrated; pass weights=",
+                DataWarning,
+            )
         if classes is None and len(self._function_labels) == 1:
             classes = self._function_labels
         scale = "mean" if self._usual_contrast != "odds_ratio" else "probability"

@@ -54,9 +54,14 @@ class LikelihoodFit(Fit):
     def _term_labels(self) -> list[str]:
         return [term.label for term in self.schema.formula.terms]
 
+    @property
+    def _replaced_class_sizes(self) -> FloatArray | None:
+        """With `priors`, the sample's: the baseline's, and then each logit's."""
+        return None
+
     @cached_property
     def _posterior(self) -> Posterior:
-        return Posterior(self.estimate)
+        return Posterior(self.estimate, class_sizes=self._replaced_class_sizes)
 
     @cached_property
     def _cautious_posterior(self) -> Posterior:

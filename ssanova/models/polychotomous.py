@@ -75,6 +75,10 @@ class PolychotomousFit(RiskDrawing):
     def _shifts(self) -> FloatArray:
         return self._against_reference(self.prior_shifts)
 
+    @property
+    def _replaced_class_sizes(self) -> FloatArray | None:
+        return self.class_mass[list(self._family.codes)] if self.prior_shifts.any() else None
+
     def _against_reference(self, by_class: FloatArray) -> FloatArray:
         reference = self._family.reference
         return np.asarray(np.delete(by_class - by_class[reference], reference, axis=0))

@@ -1,7 +1,7 @@
 """A fitted regression."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -121,7 +121,8 @@ class RegressionFit(RegressionDrawing):
 
     def _outcomes(self, new: Any, weights: Any) -> Outcomes:
         rows, y, mean = self._observed(new, weights=weights)
-        return Outcomes.of(rows, self._logit_labels, mean[None], y[None], self._link == LOGIT)
+        outcomes = Outcomes.of(rows, self._logit_labels, mean[None], y[None], self._link == LOGIT)
+        return replace(outcomes, is_count=self.family in ("poisson", "negative_binomial"))
 
     def _losses(self, outcomes: Outcomes) -> dict[str, FloatArray]:
         y, mean = outcomes.observed[0], outcomes.predicted[0]

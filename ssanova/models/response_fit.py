@@ -1,7 +1,7 @@
 """Intervals, contrasts and checks of a fit that gives each row a mean or class probabilities."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,11 @@ from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.errors import DataError
 from ssanova.frames import NewRows, Role, read_new
+from ssanova.frames.inputs import Header, as_frame
 from ssanova.inference.calibration import Outcomes, calibration_frame
 from ssanova.inference.contrasts import contrast_frame
 from ssanova.inference.curves import Curve
+from ssanova.inference.grids import read_at
 from ssanova.inference.intervals import interval_frame
 from ssanova.inference.linearised import IDENTITY, Dependence, Estimand, Linearised
 from ssanova.models.likelihood_fit import LikelihoodFit
@@ -77,8 +79,9 @@ class ResponseFit(LikelihoodFit):
         level : float
         average : bool
             Compare the mean probability or response of `a` with that of `b`: a standardised effect.
+            They may then have different numbers of rows.
         weights : column or array, optional
-            Of the rows in that average.
+            Of the rows in that average. Each side uses its own column, if it has it.
 
         Returns
         -------
@@ -97,10 +100,8 @@ class ResponseFit(LikelihoodFit):
         if weights is not None and not average:
             raise DataError("weights are those of an average; pass average=True too")
         first, second = self._read(a), self._read(b)
-        if weights is not None and len(first.index) >= len(second.index):
-            first = self._read_with(a, weights=weights)
-        elif weights is not None:
-            second = self._read_with(b, weights=weights)
+        if weights is not None:
+            first, second = self._weighted((a, b), (first, second), weights)
         return contrast_frame(self._posterior, self._estimand, first, second, scale, level, average)
 
     def contrast_curve(
@@ -137,7 +138,7 @@ class ResponseFit(LikelihoodFit):
         >>> list(fit.contrast_curve("gly", 10).columns)
         ['class', 'gly', 'estimate', 'lower', 'upper']
         """
-        curve = Curve(self.schema, self.summaries, x, at or {})
+        curve = Curve(self.schema, self.summaries, x, read_at(at))
         return curve.frame(self.contrast(curve.rows, curve.rows_at(reference), scale, level))
 
     def slopes(
@@ -159,7 +160,10 @@ class ResponseFit(LikelihoodFit):
         >>> bool(fit.slopes("gly", at={"gly": 12}, scale="link")["lower"].item() > 0)
         True
         """
-        curve, estimand = Curve(self.schema, self.summaries, x, at or {}), self._estimand_on(scale)
+        curve, estimand = (
+            Curve(self.schema, self.summaries, x, read_at(at)),
+            self._estimand_on(scale),
+        )
         above, below, steps = curve.neighbours()
         pair = self._read(above), read_new(self.schema, below)
         differences = contrast_frame(self._posterior, estimand, *pair, "difference", level)
@@ -244,6 +248,21 @@ class ResponseFit(LikelihoodFit):
         slopes = np.broadcast_to(mixing[:, :, None], (*mixing.shape, len(offset)))
         value = mixing @ self._logits(values, offset) + self._shifts[:, None]
         return Linearised(value, (Dependence(slopes, values),))
+
+    def _weighted(
+        self, given: Sequence[Any], sides: Sequence[NewRows], weights: Any
+    ) -> list[NewRows]:
+        """A side of several rows that has the column is weighted by its own; else the longer is."""
+        sizes = [len(side.index) for side in sides]
+        has_own = [
+            isinstance(weights, str) and size > 1 and weights in Header(as_frame(new)).names
+            for new, size in zip(given, sizes, strict=True)
+        ]
+        has_own[sizes.index(max(sizes))] |= not any(has_own)
+        return [
+            self._read_with(new, weights=weights) if is_weighted else side
+            for new, side, is_weighted in zip(given, sides, has_own, strict=True)
+        ]
 
     def _read_with(self, new: Any, response: bool = False, **sources: Any) -> NewRows:
         roles = {name: Role(source) for name, source in sources.items() if source is not None}

@@ -2,6 +2,7 @@
 
 import pickle
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -111,3 +112,19 @@ def test_bad_calibration_requests_say_why(people, change, options, message):
     fit = ssanova.polychotomous("y ~ sex", people)
     with pytest.raises(ssanova.DataError, match=message):
         fit.calibration(people.assign(**change), **options)
+
+
+def test_a_bin_of_counts_without_events_keeps_an_interval():
+    rows = {"level": ["a"] * 40 + ["b"] * 40, "y": [0] * 40 + [1] + [0] * 39}
+    table = ssanova.regression("y ~ level", rows, family="poisson").calibration(rows)
+    assert table["lower"].tolist() == [0, 0]
+    assert table["upper"][0] == pytest.approx(stats.norm.ppf(0.975) ** 2 / 40)
+
+
+@pytest.mark.parametrize(
+    "option", [{"counts": "tries"}, {"weights": "w"}, {"priors": {"a": 0.8, "b": 0.1, "c": 0.1}}]
+)
+def test_calibration_of_the_rows_fitted_says_that_it_ignores_their_weights(people, option):
+    fit = ssanova.polychotomous("y ~ linear(x)", people, **option)
+    with pytest.warns(ssanova.errors.DataWarning, match="counted once"):
+        plt.close(fit.plot_calibration())

@@ -32,6 +32,12 @@ def _delta(fit, function):
     dense = np.ravel(np.indices(beta.shape)[1] < len(estimate.hessian.dense) // len(beta))
     shift = covariance[:, dense] @ np.linalg.solve(covariance[np.ix_(dense, dense)], shift[dense])
     covariance += np.outer(shift, shift)
+    # Under `priors` the class sizes are fixed, so a multinomial's variance leaves the intercepts.
+    sizes = fit.class_mass[list(estimate.family.codes[1:])]
+    constants = slice(None, None, beta.shape[1])
+    covariance[constants, constants] -= np.linalg.inv(
+        np.diag(sizes) - np.outer(sizes, sizes) / fit.n
+    )
 
     def at(step):
         moved = replace(estimate, coefficients=beta + step.reshape(beta.shape))
@@ -57,6 +63,7 @@ def test_probabilities_and_logits(fit, people):
 @pytest.mark.parametrize("average", [False, True])
 def test_contrasts(fit, people, average):
     a, b = people[:3].assign(group=[1, 2, 999]), people[3:6].assign(group=[1, 5, 2])
+    b = b.drop(columns="w")  # so it borrows the weights of a
 
     def compare(fit):
         first, second = (fit.predict_proba(rows).to_numpy() for rows in (a, b))
@@ -133,6 +140,56 @@ def test_slopes_follow_the_chain_rule_and_dates_are_in_days(people):
     assert_allclose(fit.slopes("day")["estimate"], means * table["estimate"]["linear(day)"], 1e-3)
 
 
+def test_slopes_of_a_logarithm_are_right_beside_a_long_tail():
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2.5, 500)
+    fit = ssanova.regression("y ~ linear(log(x))", {"x": x, "y": rng.normal(np.log(x))})
+    points = np.array([x.min(), 0.01, 1, x.max()])
+    limits = ["estimate", "lower", "upper"]
+    expected = fit.coefficients[limits].to_numpy()[1] / points[:, None]
+    assert_allclose(fit.slopes("x", at={"x": points})[limits], expected, rtol=5e-3)
+
+
+@pytest.mark.parametrize("origin", [0, 1e9, pd.Timestamp("2020-01-01"), pd.Timedelta(0)])
+def test_slopes_over_a_short_span(origin):
+    rng = np.random.default_rng(0)
+    steps, is_number = np.arange(60), isinstance(origin, int | float)
+    x = origin + (steps if is_number else pd.to_timedelta(steps, "s"))
+    fit = ssanova.regression("y ~ linear(x)", {"x": x, "y": rng.normal(steps)})
+    limits = ["estimate", "lower", "upper"]
+    expected = np.tile(fit.coefficients[limits].to_numpy()[1], (100, 1))
+    assert_allclose(fit.slopes("x")[limits], expected, rtol=1e-2)
+
+
+def test_case_control_intervals_match_the_spread_of_samples():
+    rng, sizes, found = np.random.default_rng(0), [150, 50], []
+    for _ in range(150):
+        sample = pd.DataFrame({"y": np.repeat([0, 1], sizes)})
+        sample["x"] = rng.normal(sample["y"])
+        fit = ssanova.polychotomous("y ~ linear(x)", sample, priors={0: 0.99, 1: 0.01})
+        found.append(fit.intervals({"x": 0.7}, scale="link")[["estimate", "upper"]].iloc[0])
+    estimates, uppers = np.array(found).T
+    assert np.mean(uppers - estimates) / Z == pytest.approx(estimates.std(), rel=0.25)
+
+
+def test_priors_alone_are_certain(people):
+    fit = ssanova.polychotomous("y ~ 1", people, priors={"a": 0.7, "b": 0.2, "c": 0.1})
+    assert_allclose(fit.intervals({})[["lower", "upper"]].T, [[0.7, 0.2, 0.1]] * 2, atol=1e-3)
+    assert (fit.components()["se"] < 1e-2).all()
+
+
+@pytest.mark.parametrize("n_others", [30, 45])
+def test_two_groups_are_averaged_with_their_own_weights(fit, people, n_others):
+    a, b = people[:30], people[100 : 100 + n_others]
+
+    def difference(fit):
+        first, second = (np.average(fit.predict_proba(s), 0, s["w"]) for s in (a, b))
+        return first - second
+
+    found = fit.contrast(a, b, "difference", average=True, weights="w")
+    _assert_limits(found, *_delta(fit, difference))
+
+
 def test_prediction_intervals_of_a_straight_line(people):
     few = people[:12]
     fit = ssanova.regression("gaussian ~ linear(x)", few)
@@ -163,6 +220,9 @@ def test_prediction_for_a_new_group_allows_for_its_intercept():
         (lambda f, p: f.contrast(p, p, average=True, weights=-p.w), "negative"),
         (lambda f, p: f.contrast_curve("zz"), "not a column"),
         (lambda f, p: f.contrast_curve("z", [1, 2]), "one value"),
+        (lambda f, p: f.contrast(p[:2], p[:3], average=True, weights=[1, 2, 3]), "column of both"),
+        (lambda f, p: f.profiles(at=p[:1]), "mapping"),
+        (lambda f, p: f.slopes("z", at=p.iloc[0]), "mapping"),
         (lambda f, p: f.slopes("sex"), "categorical"),
     ],
 )

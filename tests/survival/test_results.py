@@ -70,12 +70,21 @@ def test_intervals_follow_from_a_numerical_jacobian(fit, people):
     assert_allclose(found["upper"] - found["estimate"], 1.959964 * errors, rtol=1e-5)
 
 
-def test_errors_with_many_groups_agree_with_the_pairwise_sum(fit_of, people):
+def test_errors_with_many_groups_follow_from_a_numerical_jacobian(fit_of, people):
     fit = fit_of("cause ~ x + random(clinic)", lambdas=1e-3, n_intervals=4)
     a, b = people[:3], people[:3].assign(x=0, clinic=[people["clinic"][0], 1, 999])
-    pairwise = replace(fit)
-    vars(pairwise)["_posterior"] = Posterior(fit.estimate)
-    pd.testing.assert_frame_equal(*(each.contrast(a, b, horizon=6) for each in (fit, pairwise)))
+    beta = fit.estimate.coefficients
+
+    def differences(step):
+        moved = replace(fit, estimate=replace(fit.estimate, coefficients=beta + step))
+        first, second = (moved.cumulative_incidence(rows, 6) for rows in (a, b))
+        return np.ravel(first - second)
+
+    steps, at_fit = 1e-7 * np.eye(beta.size).reshape(-1, *beta.shape), differences(0)
+    jacobian = np.array([differences(step) - at_fit for step in steps]).T / 1e-7
+    errors = np.sqrt(Posterior(fit.estimate).variances(jacobian))
+    found = fit.contrast(a, b, "difference", horizon=6)
+    assert_allclose(found["upper"] - found["estimate"], 1.959964 * errors, rtol=1e-4)
 
 
 def test_without_predictors_intervals_are_about_those_of_aalen_johansen(fit_of, people):
