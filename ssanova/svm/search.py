@@ -15,7 +15,8 @@ from ssanova.tuning.simplex import nelder_mead
 _GRID = (1.0, 15.0, 225.0)
 _LONG_GRID = (0.1, *_GRID, 3400.0)
 _CLASSIC_SHIFT = 1 / 60  # that criterion grows in proportion to any amplitude much above 1
-_AMPLITUDE_RANGE = (1e-3, 1e6)
+_LEAST_AMPLITUDE, _MOST_AMPLITUDE = 1e-3, 1e6
+_MOST_COPIES = 100  # higher counts would put the grid past the largest amplitude
 # One unit of the search, in logarithms: steps of these sizes change a fit about equally.
 _AMPLITUDE_UNIT = 1.3
 _SIGMA_UNIT = 0.4
@@ -86,7 +87,8 @@ def descend(
     best = start
     amplitude_moves = _AMPLITUDE_UNIT * np.array([axis.amplitudes for axis in axes])
     sigma_moves = -_SIGMA_UNIT * np.array([axis.sigmas for axis in axes])
-    least, most = np.multiply(_AMPLITUDE_RANGE, _unit(judge.sample))
+    least = _LEAST_AMPLITUDE * _unit(judge.sample)
+    most = _MOST_AMPLITUDE / judge.sample.problem.weights.mean()
 
     def criterion(point: list[float]) -> float:
         nonlocal best
@@ -159,7 +161,8 @@ def _single_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
 
 def _unit(sample: Sample) -> float:
     """The amplitude that acts as 1 does on rows of weight 1."""
-    return float(sample.problem.counts.sum() / sample.problem.weights.sum())
+    copies = min(sample.problem.counts.mean(), _MOST_COPIES)
+    return float(copies / sample.problem.weights.mean())
 
 
 def _sigma_grid(sample: Sample, given: FloatArray) -> list[FloatArray]:

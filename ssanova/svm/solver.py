@@ -21,6 +21,8 @@ _MOST_ITERATIONS = 6400
 _CHECK_EVERY = 10
 _FIRST_REBALANCE = 60
 _MEMORY = 10
+# Where the residual is flat, extrapolation can carry the scores far past their targets, of size 1.
+_RUNAWAY_SCORE = 20.0
 LEAST_SINGLE_PRECISION_RIDGE = 0.03
 
 
@@ -40,7 +42,7 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
     patience = min(_CHEAP_ITERATIONS, _CHEAP_ENTRIES / entries)
     ridge, rebalance_at = first_ridge(gram), _FIRST_REBALANCE
     iterate = anchor = cold_start(problem.bounds)
-    best, iteration, accepted = None, 0, ACCEPTED_GAP / 2
+    best, iteration, accepted, is_accelerated = None, 0, ACCEPTED_GAP / 2, True
     while True:
         if gram.dtype == np.float32:
             ridge = max(ridge, LEAST_SINGLE_PRECISION_RIDGE)
@@ -50,7 +52,8 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
         while iteration < rebalance_at:
             iteration += 1
             iterate = step(state, bounds, smoother, ridge, rounding=0.0)
-            state = accelerator.advance(state, RELAXATION * iterate.residual)
+            move = RELAXATION * iterate.residual
+            state = accelerator.advance(state, move) if is_accelerated else state + move
             if iteration == _FIRST_REBALANCE // 2:
                 anchor = iterate
             if iteration % _CHECK_EVERY == 0:
@@ -64,7 +67,11 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
                         return pruned
                     accepted = best.gap / 4
         del smoother  # frees its factor before the next is made
-        ridge, anchor = _rebalanced(ridge, anchor, iterate), iterate
+        if is_accelerated and np.abs(iterate.scores).mean() > _RUNAWAY_SCORE:
+            iterate = anchor = cold_start(problem.bounds)
+            ridge, is_accelerated = first_ridge(gram), False
+        else:
+            ridge, anchor = _rebalanced(ridge, anchor, iterate), iterate
         rebalance_at *= 2
 
 
