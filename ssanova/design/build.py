@@ -27,7 +27,6 @@ _JOINT_FACTOR = 3
 _PLAIN_N, _GROWTH_WITH_N = 15_000, 1 / 6
 # The Hessian of this many coefficients takes a gigabyte.
 MOST_COEFFICIENTS = 12_000
-_MOST_FACTORS = 6
 
 
 def build_design(
@@ -79,11 +78,6 @@ def build_design(
 
 def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[list[str]]]:
     """Random terms go last, the largest last of all, where the solver can eliminate it."""
-    if len(term.factors) > _MOST_FACTORS:
-        raise FormulaError(
-            f"{term.label} has {len(term.factors)} factors, and so up to {2 ** len(term.factors)} "
-            f"components; the limit is {_MOST_FACTORS} factors"
-        )
     first = term.factors[0]
     n_groups = len(description.shares(first.names[0])) if first.kernel == "random" else 0
     return n_groups, len(term.factors), sorted(sorted(factor.names) for factor in term.factors)
@@ -105,7 +99,7 @@ def _marginal_ranks(
     """How many features each factor must supply to its most demanding component."""
     needed = {f: _starting_rank([f], Term((f,)), description) for t in terms for f in t.factors}
     if isinstance(ranks, int):
-        return dict.fromkeys(needed, ranks)
+        return {factor: max(rank, ranks) for factor, rank in needed.items()}
     by_label = {term.label: term for term in terms}
     for (label, name), rank in ranks.items():
         if label in by_label:
@@ -127,10 +121,13 @@ def _leading_products(
         own = part.basis.eigenvalues
         size = len(eigenvalues) * len(own)
         if (min(size, rank) if part.is_smooth else size) > room:
+            remedy = "drop interactions, use linear() terms, or merge levels or classes"
+            if part.name == "random":
+                remedy = f"each of its {size:,} groups is a column, so merge groups or classes"
             raise FormulaError(
                 f"with {term.label} the model needs more than the limit of {MOST_COEFFICIENTS:,} "
                 f"coefficients ({n_functions} × over {MOST_COEFFICIENTS // n_functions:,} "
-                "columns); drop interactions, use linear() terms, or merge levels or classes"
+                f"columns); {remedy}"
             )
         products = np.outer(eigenvalues, own).ravel()
         order = np.argsort(-products, kind="stable")
