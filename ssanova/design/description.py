@@ -1,7 +1,7 @@
 """What the kernels need to know of the training data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,7 +39,14 @@ class Description:
 
     def sample(self, names: tuple[str, ...]) -> Sample:
         if names not in self._samples:
-            self._samples[names] = sample_jointly(self.source, self.ranges(names), _SAMPLE_ROWS)
+            # By name, and each from its shorter tail: the sample ignores their order and signs.
+            ranges = {
+                name: (lower, upper) if self.measure(name).direction > 0 else (upper, lower)
+                for name, (lower, upper) in sorted(self.ranges(names).items())
+            }
+            drawn = sample_jointly(self.source, ranges, _SAMPLE_ROWS)
+            as_named = np.argsort(np.argsort(names))
+            self._samples[names] = replace(drawn, points=drawn.points[as_named])
         return self._samples[names]
 
     def standardisation(self, names: tuple[str, ...]) -> tuple[FloatArray, FloatArray]:

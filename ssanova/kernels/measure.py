@@ -32,6 +32,12 @@ class Measure:
         return float(np.sqrt(self.weights @ centred**2))
 
     @property
+    def direction(self) -> int:
+        """−1 if the skew is to the left, else 1. It undoes a change of the variable's sign."""
+        centred = (self.offsets - self.weights @ self.offsets) / (self.deviation or 1.0)
+        return -1 if self.weights @ (centred * centred * centred) < -1e-9 else 1
+
+    @property
     def bulk_width(self) -> float:
         """The range of the central 80% of the distinct values, which no outlier can stretch."""
         if 2 < len(self.offsets) <= 10:  # too few to trim both ends

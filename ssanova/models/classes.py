@@ -29,6 +29,7 @@ def canonical_order(description: Description, masses: FloatArray) -> tuple[int, 
             ),
         )
         centres, scales = description.standardisation(tuple(names))
+        scales = scales * [description.measure(name).direction for name in names]
 
         def moments(table: Table) -> FloatArray:
             scaled = [
