@@ -8,24 +8,30 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component, Design
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.kernels.splines import SplineBasis
-from ssanova.likelihood.families import Derivatives
+from ssanova.likelihood.criteria import ALPHA
+from ssanova.likelihood.families import Binomial, Derivatives, Poisson
 from ssanova.likelihood.newton import Optimum
 from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.rows import Rows
 from ssanova.likelihood.solving import Solution
+from ssanova.table import Table
 
 # 400 features draw 100 cycles well; a Hessian of 900 takes a second for each 30,000 rows.
 MOST_MAIN_RANK = 400
 MOST_PRODUCT_RANK = 900
 # The last third of the features must beat their χ² expectation by this many deviations.
 _TAIL_EVIDENCE = 3.5
-# Or, in a product, go almost unshrunk: a ridge's signal lies in a few products, which that third misses.
+# Or, in a product, go almost unshrunk: a ridge's signal lies in a few products, outside that third.
 _TAIL_EDF = 0.8
 _GROWN_PRODUCT_RANK = 36
 # Residuals are compared in many groupings of many variables, so they must show more.
 _RESIDUAL_EVIDENCE = 5.0
 _FINE_BINS = 2048
 _LEAST_GROUP_ROWS = 8
+# Resampling doubles a bin's variance. Far more is signal, as at a discrete variable's values.
+_MOST_INFLATION = 4.0
+_FEW_ROWS = 3
+_OVERDISPERSED = 1.2  # times the variance that the family expects
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,44 @@ def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
     return found
 
 
+def is_spurious(before: Solution, after: Solution) -> bool:
+    """Whether higher ranks bettered the criterion only by fitting noise that it does not expect."""
+    family = before.setting.family
+    if family.has_dispersion:
+        return _chases_outliers(before, after)
+    return isinstance(family, Poisson | Binomial) and _chases_overdispersion(before, after)
+
+
+def _chases_overdispersion(before: Solution, after: Solution) -> bool:
+    """Whether the gain is lost once it is scaled by the counts' own variance."""
+
+    def variances(rows: Rows, derivatives: Derivatives) -> FloatArray:
+        return np.array([derivatives.residual[0] ** 2, derivatives.weight(0, 0)]) @ rows.table.mass
+
+    observed, expected = after.objective.total(after.optimum.coefficients, variances)
+    old, new = (s.optimum.expansion.at(s.optimum.coefficients).loss for s in (before, after))
+    cost = ALPHA * (after.edf.sum() - before.edf.sum())
+    return bool(observed > _OVERDISPERSED * expected and (old - new) * expected < cost * observed)
+
+
+def _chases_outliers(before: Solution, after: Solution) -> bool:
+    """Whether a few rows make all the gain, as GCV allows at the data's edge."""
+    family, data = before.setting.family, before.objective.data
+
+    def losses(solution: Solution, table: Table) -> FloatArray:
+        blocks = data.bind(solution.setting.design, table)
+        f = np.hstack([rows.predict(solution.optimum.coefficients) for rows in blocks])
+        return family.derivatives(f + table.offset, table).loss
+
+    def moments(table: Table) -> FloatArray:
+        gains = (losses(before, table) - losses(after, table)) * table.weights / dispersion
+        return np.array([table.counts @ gains, table.counts @ gains**2])
+
+    dispersion = before.dispersion
+    total, squares = data.source.reduce(moments)
+    return bool(total < np.sqrt(_FEW_ROWS * squares))
+
+
 def _tail(component: Component, growth: int) -> IntArray:
     """The last third of the columns or, in a product that has grown, all that it last gained."""
     size = len(component.eigenvalues)
@@ -91,10 +135,14 @@ def _hidden_ranks(
         table = rows.table
         scores, scale = derivatives.residual * table.mass, table.mass * table.weights * dispersion
         variances = [derivatives.weight(j, j) * scale for j in range(len(scores))]
-        summed = [np.ascontiguousarray(table.counts), *scores, *variances]
+        squares = scores**2 / table.counts
+        summed = [np.ascontiguousarray(table.counts), *scores, *variances, *squares]
         sums = np.empty((len(splines), len(summed), _FINE_BINS))
         for own, (_, (name, basis)) in zip(sums, splines, strict=True):
-            bins = (basis.to_unit(table.values[name]) * (_FINE_BINS - 0.618)).astype(np.intp)
+            # The knots share the bins equally, so that a long tail does not take them all.
+            of_knots = np.linspace(0, _FINE_BINS - 0.618, len(basis.knots))
+            unit = basis.to_unit(table.values[name])
+            bins = np.interp(unit, basis.knots, of_knots).astype(np.intp)
             for total, addends in zip(own, summed, strict=True):
                 total[:] = np.bincount(bins, addends, _FINE_BINS)
         return sums
@@ -113,18 +161,20 @@ def _hidden_ranks(
 
 def _best_grouping(sums: FloatArray, rank: int) -> tuple[float, int]:
     """Cut the rows into 2, 4, 8... times `rank` equal groups, and test their residuals' means."""
-    scores = sums[1 : 1 + len(sums) // 2]
-    cumulative = np.zeros((len(sums) + len(scores), _FINE_BINS + 1))
-    np.cumsum(np.concatenate([sums, scores**2]), axis=1, out=cumulative[:, 1:])
-    n, best, n_groups = cumulative[0, -1], (0.0, rank), 2 * rank
+    sums = np.concatenate([sums, sums[1 : 1 + len(sums) // 3] ** 2])[:, sums[0] > 0]
+    before = np.cumsum(sums[0]) - sums[0]
+    n, best, n_groups = sums[0].sum(), (0.0, rank), 2 * rank
     while n_groups <= min(2 * MOST_MAIN_RANK, n / _LEAST_GROUP_ROWS):
-        edges = cumulative[0].searchsorted((np.arange(n_groups + 1) - 1e-6) * (n / n_groups))
-        scores, expected, squared = np.diff(cumulative[1:, edges]).reshape(3, -1, n_groups)
+        group = (before * (n_groups / n) + 1e-6).astype(np.intp)
+        starts = np.flatnonzero(np.diff(group, prepend=-1))
+        grouped = np.add.reduceat(sums[1:], starts, axis=1)
+        scores, expected, of_rows, of_bins = np.split(grouped, 4)
         # The model's variance misses overdispersion and resampled rows, which the fine bins' own
         # squares show; those squares vanish where a rare class is absent.
-        variances = np.maximum(expected, squared)
+        variances = np.maximum(expected, np.minimum(of_bins, _MOST_INFLATION * of_rows))
         statistic = np.sum(scores**2 / np.maximum(variances, 1e-300), axis=1).max()
-        best = max(best, (_z_score(statistic, int(np.count_nonzero(variances[0]))), n_groups))
+        # Heaped values leave fewer groups than were asked for.
+        best = max(best, (_z_score(statistic, len(starts)), max(len(starts), 2 * rank)))
         n_groups *= 2
     return best
 

@@ -43,7 +43,7 @@ class Criterion:
         self.trainings = [objective]
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
-        optimum = newton(self.objective, precision, starts[0], tolerance)
+        optimum = newton(self.objective, precision, starts[0], tolerance, self.penalty.constant)
         return Refit([optimum], [self.model(optimum, precision)])
 
     def model(self, optimum: Optimum, precision: FloatArray) -> Model:
@@ -138,7 +138,7 @@ class CrossValidation(Criterion):
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optima = [
-            newton(training, precision, start, tolerance)
+            newton(training, precision, start, tolerance, self.penalty.constant)
             for training, start in zip(self.trainings, starts, strict=True)
         ]
         models = [

@@ -169,11 +169,12 @@ class NegativeBinomial(Family):
     def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
         y, shape = table.response, self.shape
         log_odds = f[0] - np.log(shape)
-        log_total = np.logaddexp(0, log_odds)
-        p = np.exp(log_odds - log_total)
-        loss = (y + shape) * log_total - y * log_odds
-        weight = (y + shape) * p * np.exp(-log_total)
-        return Derivatives(loss, (y - (y + shape) * p)[None], lambda *_: weight)
+        # Both are found directly, since 1 − p loses all its digits where counts are large.
+        excess = np.log1p(np.exp(-np.abs(log_odds)))
+        log_p, log_q = np.minimum(log_odds, 0) - excess, np.minimum(-log_odds, 0) - excess
+        p, q = np.exp(log_p), np.exp(log_q)
+        loss, weight = -y * log_p - shape * log_q, (y + shape) * p * q
+        return Derivatives(loss, (y * q - shape * p)[None], lambda *_: weight)
 
     def normaliser(self, y: FloatArray) -> FloatArray:
         """The part of the negative log-likelihood that f does not enter."""

@@ -11,7 +11,7 @@ from ssanova.design import Description, Design, Ranks, build_design
 from ssanova.design.subspaces import default_sigma
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.likelihood import nuisance
-from ssanova.likelihood.adequacy import shortfalls
+from ssanova.likelihood.adequacy import is_spurious, shortfalls
 from ssanova.likelihood.families import Family, NegativeBinomial
 from ssanova.likelihood.objective import Data
 from ssanova.likelihood.solving import LARGE_N, Options, Setting, Solution, Solver, Start
@@ -75,7 +75,8 @@ def _pilot(
     is_continuous = any(description.measure(name).is_binned for name in sizes)
     if not is_continuous and math.prod(sizes.values()) < _LEAST_CELLS_A_ROW * n_pilot:
         return None
-    pilot = pilot_sample(data, description.ranges(tuple(sizes)), n_pilot, class_mass)
+    measures = {name: description.measure(name) for name in sizes}
+    pilot = pilot_sample(data, measures, n_pilot, class_mass)
     return pilot if pilot and pilot.n_rows >= _LEAST_PILOT / 10 else None
 
 
@@ -111,12 +112,13 @@ class _Fitter:
         return solution
 
     def _tune_sigmas(self, solution: Solution) -> Solution:
+        given = self.solver.options.sigmas or {}
         free = [
             factor
             for factor in self.description.schema.formula.factors
-            if factor.kernel == "gaussian" and not factor.options
+            if factor.kernel == "gaussian" and not factor.options and factor.label not in given
         ]
-        if not free or self.follows_pilot or self.solver.options.sigmas:
+        if not free or self.follows_pilot:
             return solution
         free.sort(key=lambda factor: factor.label)
         setting, best = solution.setting, solution
@@ -175,7 +177,7 @@ class _Fitter:
             to_beat = solution.position.score - _LEAST_GROWTH_GAIN
             start = Start(offsets, self.solver.carry_over(solution, design), to_beat)
             grown = self.solver.solve(replace(setting, design=design), start)
-            if grown.position.score > to_beat:
+            if grown.position.score > to_beat or is_spurious(solution, grown):
                 break
             solution = grown
         return solution

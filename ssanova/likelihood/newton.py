@@ -10,6 +10,8 @@ from ssanova.likelihood.objective import Expansion, Objective
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
+# Of the gain foreseen. Any gain at all would let a gamma fit overshoot, and crawl back.
+_LEAST_SHARE = 0.1
 # The Hessian is most of a pass's cost, so it is kept while each step leaves under this share.
 _SLOW = 0.2
 # A step is expected to be the last once it gains under this multiple of the tolerance; the
@@ -17,6 +19,8 @@ _SLOW = 0.2
 _LAST_STEP = 30.0
 _ROWS_PER_MULTIPLE = 200
 _ROUNDING = 1e-13
+# A quadratic model's step has no halving, and can overflow where a few rows are badly fitted.
+_WILD, _AFTER_WILD_TOLERANCE = 2.0, 0.01
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,13 @@ def newton(
     precision: FloatArray,
     start: FloatArray | Optimum,
     tolerance: float,
+    constant: Expansion | None = None,
 ) -> Optimum:
     """Minimise the summed loss plus ½ Σ precision·β², until a step would gain under `tolerance`.
 
     From coefficients, the result has the Hessian of its own point. From an `Optimum` at the same
-    precision, it only sharpens the coefficients, and keeps the Hessian if it can.
+    precision, it only sharpens the coefficients, and keeps the Hessian if it can. A start far worse
+    than the `constant` fit is given up for it.
     """
 
     def penalized(expansion: Expansion) -> float:
@@ -47,6 +53,10 @@ def newton(
         here, system, needs_hessian = start.expansion, start.system, False
     else:
         here, needs_hessian = objective.expand(start), True
+        is_wild = constant is not None and not here.loss <= _WILD * constant.loss
+        if constant and is_wild and not objective.family.is_quadratic:
+            here = objective.expand(constant.padded(start.shape[1]))
+            tolerance = min(tolerance, _AFTER_WILD_TOLERANCE)
         system = System(here.hessian, precision)
     last_step = tolerance * max(_LAST_STEP, objective.data.n / _ROWS_PER_MULTIPLE)
     is_fresh, previous, converged = True, np.inf, False
@@ -65,7 +75,7 @@ def newton(
         for halvings in range(_MOST_HALVINGS):
             reuse = None if is_fresh and not halvings else here
             trial = objective.expand(here.coefficients + step, reuse)
-            if penalized(trial) <= ceiling:
+            if penalized(trial) <= ceiling - _LEAST_SHARE * gain / 2**halvings:
                 break
             step /= 2
         else:

@@ -1,6 +1,7 @@
 """What a likelihood fit estimates beside its terms: the constant fit, dispersion and shape."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
 from ssanova.errors import DataError
-from ssanova.likelihood.families import Derivatives, Family, NegativeBinomial
+from ssanova.likelihood.families import Derivatives, Family, Multinomial, NegativeBinomial
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.objective import Data, Expansion, Objective, Sums
 from ssanova.likelihood.rows import Rows
@@ -27,16 +28,29 @@ def constant_fit(family: Family, data: Data) -> Expansion:
     def sums(rows: Rows, _: Derivatives) -> Sums:
         table = rows.table
         mass = table.mass * table.trials
-        return Sums((family.observed(table) @ mass, family.shift(table.offset) @ mass, mass.sum()))
+        observed, offset = family.observed(table), family.shift(table.offset)
+        if family.has_dispersion and not family.is_quadratic:  # every row's ratio counts alike
+            observed, offset = observed * np.exp(-offset), np.zeros_like(offset)
+        offset = offset if is_logistic else family.mean(offset)
+        return Sums((observed @ mass, offset @ mass, mass.sum()))
 
-    zero = np.zeros((family.n_logits, 1))
+    # Under a log link the largest offsets decide the constant, so exposures are what is averaged.
+    is_logistic, zero = isinstance(family, Multinomial), np.zeros((family.n_logits, 1))
     observed, offset, mass = objective.total(zero, sums).items
-    with np.errstate(divide="ignore"):
-        start = (family.link(observed / mass) - offset / mass)[:, None]
-    if not np.isfinite(start).all():
-        raise DataError(f"the response is 0 in every row, so there is no {family.name} mean to fit")
-    optimum = newton(objective, zero, start, 1e-6)
-    return optimum.expansion.at(optimum.coefficients)
+    with suppress(FloatingPointError), np.errstate(all="ignore"):
+        level = family.link(observed / mass)
+        if np.isneginf(level).any():
+            raise DataError(
+                f"the response is 0 in every row, so there is no {family.name} mean to fit"
+            )
+        start = level - (offset / mass if is_logistic else family.link(offset / mass))
+        optimum = newton(objective, zero, start[:, None], 1e-6)
+        if optimum.converged and np.isfinite(optimum.expansion.loss):
+            return optimum.expansion.at(optimum.coefficients)
+    raise DataError(
+        f"the response or the offset spans too many orders of magnitude for a {family.name} model; "
+        "rescale the response, and give an offset on the link's scale, as in offset(log(years))"
+    )
 
 
 def dispersion(objective: Objective, optimum: Optimum, edf: float) -> float:

@@ -46,6 +46,10 @@ class Expansion:
     hessian: Curvature
     score_variance: Curvature | None  # the Hessian with squared weights, if there are weights
 
+    def padded(self, n_columns: int) -> FloatArray:
+        """The coefficients, with zeros for further columns."""
+        return np.pad(self.coefficients, ((0, 0), (0, n_columns - self.coefficients.shape[1])))
+
     def at(self, coefficients: FloatArray) -> "Expansion":
         """The same quadratic, about another point."""
         step = (coefficients - self.coefficients).ravel()
@@ -135,4 +139,5 @@ def hessian_of(rows: Rows, derivatives: Derivatives, mass: FloatArray) -> Curvat
 
 def _add(a: Total | None, b: Total | None) -> Total | None:
     """A part of a sample may have no rows, and so no sums."""
-    return b if a is None else a if b is None else a + b
+    with np.errstate(over="ignore", invalid="ignore"):  # those of a step that overflowed
+        return b if a is None else a if b is None else a + b

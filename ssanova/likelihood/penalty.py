@@ -43,7 +43,7 @@ class Penalty:
     def __init__(self, design: Design, family: Family, n: float, constant: Expansion) -> None:
         """`constant` is the fit without terms, whose Hessian is about that of any unit feature."""
         information = constant.hessian.dense.diagonal()
-        self.least_loss = 1e-12 * constant.loss + 1e-300
+        self.constant, self.least_loss = constant, 1e-12 * constant.loss + 1e-300
         self.components, self._eliminated = design.penalized, eliminated(design)
         self._owners = np.full(design.n_columns, -1)
         self._shape = np.zeros(design.n_columns)

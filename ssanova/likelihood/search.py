@@ -30,6 +30,8 @@ MOST_ROUNDS = 40
 # From here on a refit costs more than a sweep, so each model is swept until it is exhausted.
 _MANY_ROWS = 5000
 _MOST_SWEEPS = 4
+# Rows × coefficients² × blocks: about a second of true refits.
+_MOST_FINISHING_WORK = 1e8
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Search:
         radius = max(_RADIUS, np.log(self.criterion.n))  # the model's reach grows with n
         radius = np.inf if self.criterion.family.is_quadratic else radius
         least_gain = _LEAST_GAIN if self.criterion.n <= _MANY_ROWS else _LEAST_DEAR_GAIN
-        blocks = [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
+        blocks = self._free_blocks(here)
         self.path.append((here.offsets, here.value))
         for round_number in range(MOST_ROUNDS):
             proposal = self._propose(here, blocks, radius, scans=round_number == 0)
@@ -107,6 +109,39 @@ class Search:
                     return here
         self.converged = False
         return here
+
+    def finish(self, here: Position) -> Position:
+        """Sweep on true refits, where they are cheap: the model holds the rows' weights fixed."""
+        blocks = self._free_blocks(here)
+        if self.criterion.n * here.coefficients[0].size ** 2 * len(blocks) > _MOST_FINISHING_WORK:
+            return here
+
+        def moved(block: Block, point: Point) -> Position:
+            offsets = here.offsets.copy()
+            offsets[block.logit, block.members] = point
+            starts = self.predict(here.refit, offsets).coefficients
+            return self.visit(offsets, starts, NEWTON_TOLERANCE)
+
+        def score(block: Block, point: Point) -> float:
+            return moved(block, point).score
+
+        for _ in range(_MOST_SWEEPS):
+            before = here
+            for block in blocks:
+                start = here.offsets[block.logit, block.members]
+                lowest = self.penalty.lowest[block.logit, block.members]
+                bounds = np.maximum(start - _SCAN_STEP, lowest), np.minimum(start + _SCAN_STEP, OFF)
+                found = _minimise(start, *bounds, False, partial(score, block))
+                self.evaluations += found.evaluations
+                if found.value < here.score - _SIMPLEX_TOLERANCE:
+                    here = moved(block, found.point)
+                    self.path.append((here.offsets, here.value))
+            if before.score - here.score < _LEAST_GAIN:
+                break
+        return here
+
+    def _free_blocks(self, here: Position) -> list[Block]:
+        return [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
 
     def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:
         lower = np.maximum(here.offsets.clip(max=OFF) - radius, self.penalty.lowest)

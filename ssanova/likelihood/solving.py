@@ -10,7 +10,7 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design import Design, Ranks
 from ssanova.likelihood import nuisance
-from ssanova.likelihood.criteria import criterion_named
+from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.families import Family
@@ -28,6 +28,8 @@ _FINAL_TOLERANCE = 1e-6
 _FIXED_TOLERANCE = 1e-11
 _STALE = 3 * NEWTON_TOLERANCE  # the squared length of a last step is otherwise under twice it
 _PILOT_TOLERANCE = 1.0
+# A borrowed start is used as it is, unless a step would gain more log-likelihood than both.
+_ROUGH, _ROUGH_A_ROW = 500.0, 0.05
 _CARRY_RIDGE = 0.1
 
 
@@ -155,9 +157,9 @@ class Solver:
             offsets = np.log(options.lambdas(design)) - penalty.log_unit
         elif start.offsets is not None and start.offsets.shape == offsets.shape:
             offsets = start.offsets.clip(penalty.lowest, OFF)
-        coefficients, tolerance = start.coefficients, np.inf
+        coefficients, tolerance = start.coefficients, max(_ROUGH, _ROUGH_A_ROW * self.data.n)
         if coefficients is None:
-            coefficients = np.pad(constant.coefficients, ((0, 0), (0, design.n_columns - 1)))
+            coefficients = constant.padded(design.n_columns)
             if self.pilot and not family.is_quadratic:
                 precision = penalty.precision(offsets) * (self.pilot.n / self.data.n)
                 on_pilot = Objective(family, design, self.pilot)
@@ -178,6 +180,8 @@ class Solver:
             position = search.run(search.visit(offsets, starts, tolerance), to_beat)
             if options.select:
                 position = drop_terms(search, position)
+            if criterion.name == ClassicGacv.name:
+                position = search.finish(position)
         return Solution(setting, constant, search, position)
 
     def carry_over(self, solution: Solution, design: Design) -> FloatArray | None:

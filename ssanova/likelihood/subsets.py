@@ -1,18 +1,21 @@
 """Subsets of the rows: the folds of cross-validation, and the pilot sample of a large fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from zlib import crc32
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
-from ssanova.design.sampling import Ranges, row_keys
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.sampling import row_keys
 from ssanova.errors import DataError
+from ssanova.kernels.measure import Measure
 from ssanova.likelihood.fingerprints import are_distinct, fingerprints
 from ssanova.likelihood.objective import CACHE_BYTES, Data, Objective
 from ssanova.table import PART_ROWS, Table, concatenate, in_parts
 
 N_FOLDS = 5
+_FAR = 2.0  # bulk widths from the median: five deviations of a normal variable
 
 
 def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[Objective]]:
@@ -48,30 +51,61 @@ def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[
 def _held_out(table: Table, fold: int, seed: int) -> FloatArray:
     """How many copies of each row the fold gets, dealing them in turn in order of response."""
     ranges = {name: (v.min(), v.max()) for name, v in sorted(table.values.items())}
-    order = np.lexsort((row_keys(table, ranges, seed), table.response))
-    rounds, position = np.divmod(np.append(0, np.cumsum(table.counts[order])), N_FOLDS)
+    keys = row_keys(table, ranges, seed)
+    order = np.lexsort((keys, table.response))
+    keys, response, ends = keys[order], table.response[order], np.cumsum(table.counts[order])
+    is_first = np.append(True, (keys[1:] != keys[:-1]) | (response[1:] != response[:-1]))
+    cell, starts = np.cumsum(is_first) - 1, (ends - table.counts[order])
+    copies = np.bincount(cell, table.counts[order]).astype(np.float64)
+    dealt = _dealt(copies, np.arange(len(copies)) % N_FOLDS, seed)
+    lower = (starts[is_first] + dealt[:, :fold].sum(axis=1))[cell]
     counts = np.empty(len(table))
-    counts[order] = np.diff(rounds + (position - fold).clip(0, 1))
-    return counts
+    counts[order] = np.minimum(ends, lower + dealt[cell, fold]) - np.maximum(starts, lower)
+    return counts.clip(0)
 
 
 def _held_out_by_value(table: Table, fold: int, seed: int) -> FloatArray:
-    """The same, each row starting at a fold of its own, so that parts need not be alike."""
-    first = (fingerprints(table, seed) % np.uint64(N_FOLDS)).astype(np.intp)
-    rounds, remainder = np.divmod(table.counts, N_FOLDS)
-    return np.asarray(rounds + ((fold - first) % N_FOLDS < remainder))
+    """The same, each row having a fold of its own, so that parts need not be alike."""
+    own = (fingerprints(table, seed) % np.uint64(N_FOLDS)).astype(np.intp)
+    return _dealt(table.counts, own, seed)[:, fold]
+
+
+def _dealt(copies: FloatArray, own: IntArray, seed: int) -> FloatArray:
+    """(rows, folds): one copy of each row goes to its `own` fold, and the others fall at random.
+
+    Copies dealt evenly would make each fold a replica of the rest, which rewards interpolation.
+    """
+    others = (np.ceil(copies) - 1).astype(np.int64)
+    generator = np.random.default_rng([seed, crc32(others.tobytes())])
+    dealt = generator.multinomial(others, np.full(N_FOLDS, 1 / N_FOLDS)).astype(np.float64)
+    dealt[np.arange(len(own)), own] += copies - others
+    return dealt
 
 
 def pilot_sample(
-    data: Data, ranges: Ranges, size: float, class_mass: FloatArray | None
+    data: Data, measures: Mapping[str, Measure], size: float, class_mass: FloatArray | None
 ) -> Data | None:
-    """About `size` observations, in memory. Rare classes are oversampled, and weighted down."""
+    """About `size` observations, in memory. Rare classes are oversampled, and weighted down.
+
+    So are rows far out in a tail: a fit that lacks them is wild there, and no start for Newton.
+    """
+    ranges = {name: (measure.lower, measure.upper) for name, measure in measures.items()}
+    tails = [
+        (name, middle, reach)
+        for name, measure in measures.items()
+        for middle, reach in [(measure.quantiles(np.array([0.5]))[0], _FAR * measure.bulk_width)]
+        if max(measure.upper - middle, middle - measure.lower) > reach
+    ]
     shares = np.array([size / data.n])
     if class_mass is not None:
         shares = np.minimum(1, size / len(class_mass) / class_mass)
 
     def drawn(table: Table) -> list[Table]:
         share = shares.take(table.response.astype(np.intp)) if len(shares) > 1 else shares
+        for name, middle, reach in tails:
+            share = np.minimum(
+                1, share * np.maximum(1, ((table.values[name] - middle) / reach) ** 2)
+            )
         is_drawn = row_keys(table, ranges) / 2.0**64 <= share
         return [replace(table, weights=table.weights / share).take(np.flatnonzero(is_drawn))]
 

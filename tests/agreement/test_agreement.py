@@ -50,7 +50,7 @@ def test_reml_rises_as_that_of_mgcv(case):
     assert ours == pytest.approx(theirs, abs=compare.REML_BOUND)
 
 
-@each(cases.SAME_CRITERION, {"two classes": "the search holds the weights fixed, and stops short"})
+@each(cases.SAME_CRITERION)
 def test_same_criterion_tunes_to_the_same_fit(case):
     ours = compare.fit_same_criterion(case)
     is_near = distance(case, ours).largest < compare.SAME_CRITERION_BOUND
