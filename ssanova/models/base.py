@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import FloatArray
+from ssanova.design import Design
 from ssanova.design.summaries import Summaries
 from ssanova.errors import DataWarning, warn
 from ssanova.formula import Term
@@ -169,6 +170,10 @@ class Fit(ABC):
     def _function_labels(self) -> tuple[Any, ...]:
         """The `class` of each function that results show."""
 
+    @property
+    @abstractmethod
+    def _design(self) -> Design: ...
+
     @abstractmethod
     def _constant(self) -> Effect:
         """The intercepts, as (functions, 1)."""
@@ -185,7 +190,8 @@ class Fit(ABC):
         return normal_multiplier(level)
 
     def _grid(self, term: Term) -> dict[str, FloatArray]:
-        return term_grid(term, self.schema, self.summaries)
+        rank = max((c.rank for c in self._design.of_term(term.label)), default=0)
+        return term_grid(term, self.schema, self.summaries, rank)
 
     def _read(self, new: Any) -> NewRows:
         rows = read_new(self.schema, new)

@@ -24,7 +24,8 @@ from ssanova.models.competing_time import (
     set_clock,
     with_time_at_risk,
 )
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.models.options import read_kernels
 from ssanova.survival.hazard import DiscreteHazard
 from ssanova.survival.intervals import CENSORED
 from ssanova.survival.risk_sets import NUMBERS_A_CELL, bind_risk_sets

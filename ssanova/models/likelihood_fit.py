@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import FloatArray
-from ssanova.design import Component
+from ssanova.design import Component, Design
 from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.frames import read_new
@@ -18,12 +18,12 @@ from ssanova.inference.coefficients import coefficient_frame
 from ssanova.inference.components import Effect
 from ssanova.inference.criterion import CriterionProfile
 from ssanova.inference.effects import BAND_CAUTION, band_multipliers, term_effect
-from ssanova.inference.grids import term_grid
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.tables import anova_frame, concurvity_frame
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.rows import evaluate
 from ssanova.models.base import Fit
+from ssanova.models.options import smoothing_frame
 from ssanova.models.summary import SummaryText
 
 
@@ -78,8 +78,7 @@ class LikelihoodFit(Fit):
             (label, c.term, c.name, chosen, estimate.edf[logit, c.columns].sum(), c.rank)
             for logit, label, c, chosen in self._lambdas_in_order()
         ]
-        frame = pd.DataFrame(rows, columns=["class", "term", "component", "lambda", "edf", "rank"])
-        return frame.assign(sigma=frame["term"].map(estimate.sigmas)) if estimate.sigmas else frame
+        return smoothing_frame(rows, estimate.sigmas)
 
     @property
     def edf(self) -> float:
@@ -229,9 +228,9 @@ class LikelihoodFit(Fit):
             self._posterior, self._cautious_posterior, self._mixing, whole.label, grid, level
         )
 
-    def _grid(self, term: Term) -> dict[str, FloatArray]:
-        rank = max((c.rank for c in self.estimate.design.of_term(term.label)), default=0)
-        return term_grid(term, self.schema, self.summaries, rank)
+    @property
+    def _design(self) -> Design:
+        return self.estimate.design
 
     def _logits_in_order(self) -> list[tuple[int, Any]]:
         """Each logit's place and label, in the order of the classes."""

@@ -1,6 +1,6 @@
 """From a user's options to a likelihood fit: the steps that the fitting functions share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -9,10 +9,9 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
 from ssanova.design.summaries import summarise
-from ssanova.errors import ConvergenceWarning, DataError, warn
+from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import Role, Training
 from ssanova.inference.sandwich import design_sandwich
-from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.custom import search_by
 from ssanova.likelihood.estimate import Estimate
@@ -43,14 +42,6 @@ class Request:
 
 def design_roles(cluster: Any, strata: Any) -> dict[str, Role]:
     return {"cluster": Role(cluster, "group"), "strata": Role(strata, "group")}
-
-
-def read_kernels(kernels: Any) -> Mapping[str, KernelFunction]:
-    if kernels is not None and not (
-        isinstance(kernels, Mapping) and all(map(callable, kernels.values()))
-    ):
-        raise DataError("kernels must map each name to a function(s, t) that returns a matrix")
-    return kernels or {}
 
 
 def fit_model(

@@ -14,9 +14,15 @@ from ssanova.errors import DataError, FormulaError
 from ssanova.frames import is_distributed, read_costs, read_priors, read_training
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.models.classes import canonical_order, class_masses
-from ssanova.models.likelihood_fitting import read_kernels
 from ssanova.models.msvm_fit import MSVMFit
-from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
+from ssanova.models.options import (
+    FixedLambdas,
+    checked_value,
+    read_criterion,
+    read_kernels,
+    read_rank,
+    read_seed,
+)
 from ssanova.progress import progress_bar
 from ssanova.svm.fitting import Fitted
 from ssanova.svm.judge import CRITERIA

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import BoolArray, FloatArray
+from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.formula import Term
 from ssanova.inference.components import Effect
-from ssanova.inference.grids import term_grid
 from ssanova.models.base import lazy_on_dask
 from ssanova.models.drawing_classes import ClassDrawing
+from ssanova.models.options import smoothing_frame
 from ssanova.models.summary import SummaryText
 from ssanova.svm.machine import Machine
 from ssanova.svm.sample import MOST_EXACT_ROWS
@@ -66,8 +67,7 @@ class MSVMFit(ClassDrawing):
             for code, label in enumerate(self.classes)
             for place, key in self._keys_in_order()
         ]
-        frame = pd.DataFrame(rows, columns=["class", "term", "component", "lambda", "edf", "rank"])
-        return frame.assign(sigma=frame["term"].map(machine.sigmas)) if machine.sigmas else frame
+        return smoothing_frame(rows, machine.sigmas)
 
     @property
     def dropped_terms(self) -> list[str]:
@@ -103,9 +103,9 @@ class MSVMFit(ClassDrawing):
     def _effect(self, term: Term, values: Mapping[str, FloatArray]) -> Effect:
         return Effect(self.machine.term_scores(term.label, values))
 
-    def _grid(self, term: Term) -> dict[str, FloatArray]:
-        rank = max((c.rank for c in self.machine.design.of_term(term.label)), default=0)
-        return term_grid(term, self.schema, self.summaries, rank)
+    @property
+    def _design(self) -> Design:
+        return self.machine.design
 
     def _keys_in_order(self) -> list[tuple[int, tuple[str, str]]]:
         """Each component's place and names, in the order of the formula."""
@@ -129,6 +129,12 @@ class MSVMFit(ClassDrawing):
             )
         if self.dropped_terms:
             lines.append(f"dropped terms: {', '.join(self.dropped_terms)}")
+        predicted = zip(self.classes, self.confusion_mass.any(axis=0), strict=True)
+        if absent := [str(label) for label, is_predicted in predicted if not is_predicted]:
+            lines.append(
+                f"never predicted: {', '.join(absent)}; if that is wrong, try interactions or a "
+                "gaussian() term, or set costs or priors"
+            )
         tables = {}
         if self.machine.keys:
             places, keys = map(list, zip(*self._keys_in_order(), strict=True))

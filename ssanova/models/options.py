@@ -13,6 +13,7 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Ranks
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.errors import DataError
+from ssanova.kernels.closed_forms import KernelFunction
 
 _KEYS = ["class", "term", "component"]
 
@@ -26,6 +27,14 @@ def read_criterion(criterion: Any, names: Collection[str]) -> Any:
             f"not {criterion!r}"
         )
     return criterion.lower()
+
+
+def read_kernels(kernels: Any) -> Mapping[str, KernelFunction]:
+    if kernels is not None and not (
+        isinstance(kernels, Mapping) and all(map(callable, kernels.values()))
+    ):
+        raise DataError("kernels must map each name to a function(s, t) that returns a matrix")
+    return kernels or {}
 
 
 def read_seed(random_state: Any) -> int:
@@ -52,6 +61,12 @@ def checked_value(value: Any) -> float:
     if not isinstance(value, Real) or math.isnan(value):
         raise DataError(f"the criterion must return a number for each fit; it returned {value!r}")
     return float(value)
+
+
+def smoothing_frame(rows: Sequence[tuple[Any, ...]], sigmas: Mapping[str, float]) -> pd.DataFrame:
+    """A fit's `smoothing`, which `FixedLambdas` reads back. `sigmas` are by term."""
+    frame = pd.DataFrame(rows, columns=[*_KEYS, "lambda", "edf", "rank"])
+    return frame.assign(sigma=frame["term"].map(sigmas)) if sigmas else frame
 
 
 @dataclass(frozen=True)

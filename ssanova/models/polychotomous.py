@@ -19,7 +19,8 @@ from ssanova.likelihood.families import Multinomial, log_softmax
 from ssanova.models.base import lazy_on_dask
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.drawing_risk import RiskDrawing
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.models.options import read_kernels
 from ssanova.models.summary import SummaryText
 from ssanova.threads import single_threaded_blas
 

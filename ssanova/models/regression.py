@@ -14,7 +14,8 @@ from ssanova.frames import Role, read_training
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood import families
 from ssanova.likelihood.objective import Data
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, read_kernels
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.models.options import read_kernels
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.models.response_ranges import range_checks
 from ssanova.table import Table

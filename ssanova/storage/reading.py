@@ -16,7 +16,7 @@ from ssanova.formula.limits import MAX_NESTING
 from ssanova.frames.labels import Label
 from ssanova.kernels.closed_forms import KernelFunction, UserKernel
 from ssanova.models.base import Fit
-from ssanova.models.likelihood_fitting import read_kernels
+from ssanova.models.options import read_kernels
 from ssanova.storage.archive import DTYPES, DamageError, read_archive
 from ssanova.storage.classes import annotations_of, classes_for
 from ssanova.storage.consistency import check_parts
