@@ -6,8 +6,8 @@ from ssanova.arrays import BoolArray, FloatArray
 from ssanova.svm.admm import Iterate
 from ssanova.svm.grams import Gram
 from ssanova.svm.problem import Problem, centre
+from ssanova.tuning.folds import N_FOLDS, deal_copies
 
-N_FOLDS = 5
 # A wide ramp steadies the count of errors, but favours wide kernels for their confidence. Past this
 # many rows it narrows, as the count steadies by itself.
 _FULL_RAMP_ROWS = 400
@@ -57,10 +57,8 @@ def classic_gacv(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
 
 
 def fold_shares(problem: Problem, generator: np.random.Generator) -> FloatArray:
-    """The share of each row that each fold holds out: copies are dealt round, class by class."""
+    """(folds, rows): the share of each row held out. Rows are dealt round, class by class."""
     order = np.lexsort((generator.random(len(problem)), problem.labels))
-    copies = np.ceil(problem.counts[order])
-    dealt = (np.r_[0, copies.cumsum()] + np.arange(N_FOLDS)[:, None]) // N_FOLDS
-    shares = np.empty((N_FOLDS, len(problem)))
-    shares[:, order] = np.diff(dealt) / copies
+    dealt = deal_copies(problem.counts, np.argsort(order) % N_FOLDS, seed=int(order[0]))
+    shares: FloatArray = np.ascontiguousarray(dealt.T / problem.counts)
     return shares

@@ -19,6 +19,8 @@ Criterion: TypeAlias = str | Callable[[Setting], float]
 # Past these sizes the margin system of GACV costs several times as much as five refits.
 _MOST_DENSE_DUALS = 2600
 _MOST_COEFFICIENTS = 600
+# Where rows tie, one of them can tip a cell's majority, which no perturbation sees.
+_MOST_COPIES = 1.5
 FEW_ROWS = 400  # up to here the search takes no short cuts, since they save next to nothing
 _WARM_STARTS = 6
 _LEAST_RIDGE = 0.5  # of ADMM, at amplitudes high enough for rounding error to matter
@@ -33,7 +35,9 @@ class Trial:
 
 
 def can_perturb(sample: Sample) -> bool:
-    """Whether leaving each row out by exact perturbation is affordable."""
+    """Whether leaving each row out by exact perturbation is affordable and sound."""
+    if sample.problem.counts.mean() > _MOST_COPIES:
+        return False
     contrasts = sample.problem.n_classes - 1
     if sample.is_dense:
         return len(sample) * contrasts <= _MOST_DENSE_DUALS

@@ -136,7 +136,7 @@ def test_without_information_the_costliest_class_wins(formula):
     assert set(ssanova.msvm(formula, frame).predict(frame)) == {"a"}
     fit = ssanova.msvm(formula, frame, costs={"c": 4})
     assert set(fit.predict(frame)) == {"c"}
-    assert "Loss of each error" in str(fit)
+    assert "Loss of each error" in str(fit) and "never predicted: a, b;" in str(fit)
 
 
 def test_an_incomplete_new_row_gets_no_class(fit, data):
@@ -177,3 +177,16 @@ def test_offsets_and_dask_are_refused(data):
     dask = pytest.importorskip("dask.dataframe")
     with pytest.raises(ssanova.DataError, match="cannot be distributed"):
         ssanova.msvm("y ~ x0", dask.from_pandas(data, npartitions=2))
+
+
+def test_the_progress_bar_shows_on_request(data, capsys):
+    ssanova.msvm("y ~ x0", data)
+    assert capsys.readouterr().err == ""
+    ssanova.msvm("y ~ x0", data, progress=True)
+    assert "solving, duality gap" in capsys.readouterr().err
+
+
+def test_too_many_features_are_refused(data, monkeypatch):
+    monkeypatch.setattr("ssanova.svm.layout._MOST_FEATURE_BYTES", 1000)
+    with pytest.raises(ssanova.DataError, match="120 distinct rows are past the limit"):
+        ssanova.msvm("y ~ x0", data)

@@ -16,6 +16,7 @@ from ssanova.progress import silent
 from ssanova.svm import fitting, landmarks
 from ssanova.svm.grams import DenseGram, FeatureGram, cross_product
 from ssanova.svm.interior import solve_interior
+from ssanova.svm.newton import solve_newton
 from ssanova.svm.problem import hinge_problem
 from ssanova.svm.solver import solve_admm
 
@@ -143,3 +144,28 @@ def test_single_precision_reaches_the_same_objective(exact, monkeypatch):
     fit = ssanova.msvm(formula, data, lambdas=1e-3)
     assert fit.objective == pytest.approx(expected.objective, rel=1e-4)
     assert np.abs(fit.decision_function(data).sum(axis=1)).max() < 1e-9
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("smoothing", [1e-4, 1e-1])
+def test_newton_reaches_the_minimum_and_its_gap_is_a_bound(k, smoothing):
+    generator, n = np.random.default_rng(k), 300
+    labels, mass = np.arange(n) % k, generator.uniform(0.3, 3, n)
+    features = generator.normal(size=(n, 4)) + np.eye(4)[labels]
+    costs = (1 - np.eye(k)) * generator.integers(1, 4, (k, k))
+    problem = hinge_problem(labels, costs, mass, np.ones(n))
+    columns, variances = np.vstack([np.ones(n), features.T]), np.r_[0, [0.5 / n / smoothing] * 4]
+    gram = FeatureGram(columns, variances, problem.weights, cross_product(columns, problem.weights))
+    least = n * primal_minimum(features, costs[labels] * mass[:, None], smoothing)
+    solution = solve_newton(problem, gram, silent)
+    assert solution.objective * (1 - solution.gap) <= least * (1 + 1e-6)
+    assert solution.objective == pytest.approx(least, rel=1e-4)
+
+
+def test_where_newton_gives_up_the_interior_point_method_takes_over(draw, monkeypatch):
+    monkeypatch.setattr("ssanova.svm.solver._FEWEST_NEWTON_ROWS", 0)
+    by_newton = ssanova.msvm("y ~ x0 + x1", draw(300), lambdas=1e-4)
+    monkeypatch.setattr("ssanova.svm.newton._MOST_STEPS", 1)
+    exact = ssanova.msvm("y ~ x0 + x1", draw(300), lambdas=1e-4)
+    assert exact.duality_gap <= 1e-8 < by_newton.duality_gap <= 1e-4
+    assert by_newton.objective == pytest.approx(exact.objective, rel=1e-4)
