@@ -28,8 +28,8 @@ _GROWN_PRODUCT_RANK = 36
 _RESIDUAL_EVIDENCE = 5.0
 _FINE_BINS = 2048
 _LEAST_GROUP_ROWS = 8
-# Resampling doubles a bin's variance. Far more is signal, as at a discrete variable's values.
-_MOST_INFLATION = 4.0
+# Resampling doubles a bin's variance. At a discrete variable's values, far more is signal.
+_MOST_INFLATION, _LEAST_ROWS_A_VALUE = 4.0, 20
 _FEW_ROWS = 3
 _OVERDISPERSED = 1.2  # times the variance that the family expects
 
@@ -164,6 +164,7 @@ def _best_grouping(sums: FloatArray, rank: int) -> tuple[float, int]:
     sums = np.concatenate([sums, sums[1 : 1 + len(sums) // 3] ** 2])[:, sums[0] > 0]
     before = np.cumsum(sums[0]) - sums[0]
     n, best, n_groups = sums[0].sum(), (0.0, rank), 2 * rank
+    is_discrete = len(before) <= min(MOST_MAIN_RANK, n / _LEAST_ROWS_A_VALUE)
     while n_groups <= min(2 * MOST_MAIN_RANK, n / _LEAST_GROUP_ROWS):
         group = (before * (n_groups / n) + 1e-6).astype(np.intp)
         starts = np.flatnonzero(np.diff(group, prepend=-1))
@@ -171,7 +172,8 @@ def _best_grouping(sums: FloatArray, rank: int) -> tuple[float, int]:
         scores, expected, of_rows, of_bins = np.split(grouped, 4)
         # The model's variance misses overdispersion and resampled rows, which the fine bins' own
         # squares show; those squares vanish where a rare class is absent.
-        variances = np.maximum(expected, np.minimum(of_bins, _MOST_INFLATION * of_rows))
+        seen = np.minimum(of_bins, _MOST_INFLATION * of_rows) if is_discrete else of_bins
+        variances = np.maximum(expected, seen)
         statistic = np.sum(scores**2 / np.maximum(variances, 1e-300), axis=1).max()
         # Heaped values leave fewer groups than were asked for.
         best = max(best, (_z_score(statistic, len(starts)), max(len(starts), 2 * rank)))

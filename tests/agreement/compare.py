@@ -83,7 +83,7 @@ def distance(case, ours):
 
 def matched_distance(case):
     """The peers' standard errors are the plain Bayesian ones, so ours are not widened here."""
-    with patch.object(posterior, "widened_precision", lambda estimate: estimate.precision):
+    with patch.object(posterior, "widened_precision", lambda estimate, _: estimate.precision):
         return distance(case, fit_matched(case))
 
 

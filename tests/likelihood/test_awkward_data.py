@@ -125,3 +125,9 @@ def test_ranks_do_not_grow_to_chase_overdispersion():
     frame = pd.DataFrame({"a": rng.normal(size=2000), "b": rng.uniform(size=2000)})
     frame["y"] = rng.poisson(100 * np.exp(np.sin(frame.a) + frame.b) * rng.gamma(2, 0.5, 2000))
     assert ssanova.regression("y ~ a*b", frame, family="poisson").smoothing["rank"].max() <= 12
+
+
+def test_repeated_rows_are_not_taken_for_a_discrete_signal():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.uniform(size=1500), "y": rng.normal(size=1500), "n": 6})
+    assert ssanova.regression("y ~ x", frame, counts="n").smoothing["rank"].max() <= 24
