@@ -15,8 +15,9 @@ from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.penalty import Penalty
-from ssanova.likelihood.subsets import N_FOLDS, split_folds
+from ssanova.likelihood.subsets import split_folds
 from ssanova.likelihood.surrogate import Model
+from ssanova.tuning.folds import N_FOLDS
 
 # Each degree of freedom is charged this much: at 1, error on simulated cohorts is 20–30% higher.
 ALPHA = 1.4

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from zlib import crc32
 
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import FloatArray
 from ssanova.design.sampling import row_keys
 from ssanova.errors import DataError
 from ssanova.kernels.measure import Measure
 from ssanova.likelihood.fingerprints import are_distinct, fingerprints
 from ssanova.likelihood.objective import CACHE_BYTES, Data, Objective
 from ssanova.table import PART_ROWS, Table, concatenate, in_parts
+from ssanova.tuning.folds import N_FOLDS, deal_copies
 
-N_FOLDS = 5
 _FAR = 2.0  # bulk widths from the median: five deviations of a normal variable
 
 
@@ -57,7 +56,7 @@ def _held_out(table: Table, fold: int, seed: int) -> FloatArray:
     is_first = np.append(True, (keys[1:] != keys[:-1]) | (response[1:] != response[:-1]))
     cell, starts = np.cumsum(is_first) - 1, (ends - table.counts[order])
     copies = np.bincount(cell, table.counts[order]).astype(np.float64)
-    dealt = _dealt(copies, np.arange(len(copies)) % N_FOLDS, seed)
+    dealt = deal_copies(copies, np.arange(len(copies)) % N_FOLDS, seed)
     lower = (starts[is_first] + dealt[:, :fold].sum(axis=1))[cell]
     counts = np.empty(len(table))
     counts[order] = np.minimum(ends, lower + dealt[cell, fold]) - np.maximum(starts, lower)
@@ -67,19 +66,7 @@ def _held_out(table: Table, fold: int, seed: int) -> FloatArray:
 def _held_out_by_value(table: Table, fold: int, seed: int) -> FloatArray:
     """The same, each row having a fold of its own, so that parts need not be alike."""
     own = (fingerprints(table, seed) % np.uint64(N_FOLDS)).astype(np.intp)
-    return _dealt(table.counts, own, seed)[:, fold]
-
-
-def _dealt(copies: FloatArray, own: IntArray, seed: int) -> FloatArray:
-    """(rows, folds): one copy of each row goes to its `own` fold, and the others fall at random.
-
-    Copies dealt evenly would make each fold a replica of the rest, which rewards interpolation.
-    """
-    others = (np.ceil(copies) - 1).astype(np.int64)
-    generator = np.random.default_rng([seed, crc32(others.tobytes())])
-    dealt = generator.multinomial(others, np.full(N_FOLDS, 1 / N_FOLDS)).astype(np.float64)
-    dealt[np.arange(len(own)), own] += copies - others
-    return dealt
+    return deal_copies(table.counts, own, seed)[:, fold]
 
 
 def pilot_sample(

@@ -1,1 +1,1 @@
-"""The downhill simplex search that tunes every model."""
+"""The simplex search and the folds that tune every model."""
