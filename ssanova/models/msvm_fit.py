@@ -129,8 +129,8 @@ class MSVMFit(ClassDrawing):
             )
         if self.dropped_terms:
             lines.append(f"dropped terms: {', '.join(self.dropped_terms)}")
-        predicted = zip(self.classes, self.confusion_mass.any(axis=0), strict=True)
-        if absent := [str(label) for label, is_predicted in predicted if not is_predicted]:
+        predicted = zip(self.classes, self.confusion_mass.sum(axis=0).tolist(), strict=True)
+        if absent := [str(label) for label, mass in predicted if not mass]:
             lines.append(
                 f"never predicted: {', '.join(absent)}; if that is wrong, try interactions or a "
                 "gaussian() term, or set costs or priors"

@@ -24,6 +24,7 @@ _REACH = 5.0  # units either way, in one simplex search
 _EVALUATIONS_PER_AXIS = 6
 _BLOCK = 3
 _MOST_SWEPT = 12  # smaller components than these hardly move the criterion
+_MOST_FAILURES = 2  # blocks in a row without a gain; going on did not lower simulated errors
 _REWEIGHTINGS = 4
 # The criteria are jagged, so a move of single λs must gain this many standard errors.
 _EVIDENCE = 0.5
@@ -137,12 +138,13 @@ def refine(judge: Judge, best: Trial, is_free: BoolArray) -> Trial:
     if best is not start:
         best = descend(judge, best, overall_axes(best.setting, is_free))
     axes = _single_axes(best.setting, is_free)
+    failures = 0
     for first in range(0, len(axes), _BLOCK):
         trial = descend(judge, best, axes[first : first + _BLOCK], per_axis=4)
         if judge.is_better(trial, best, _EVIDENCE):
-            best = trial
-        elif not is_free.any():
-            break  # in simulations, going on to smaller components did not lower the error
+            best, failures = trial, 0
+        elif (failures := failures + 1) == _MOST_FAILURES and not is_free.any():
+            break
     return best
 
 
