@@ -60,6 +60,7 @@ class Geometry:
         size = float(np.vdot(part, products))
         if not size > 0:
             return np.nan, None, np.nan
+        others = [t for t in others if self._whole[:, self.estimate.design.term_columns(t)].any()]
         alone = {other: self._explained(products, other) / size for other in others}
         closest = max(alone, key=alone.__getitem__, default=None)
         together = np.clip(1 - self._unexplained(term, None)[0] / size, 0, 1)
@@ -67,7 +68,13 @@ class Geometry:
 
     @cached_property
     def _profiled(self) -> Profiled:
-        return Profiled(self.estimate.hessian, self._faint)
+        """Interactions keep their penalty: freed, their many columns could mimic any term."""
+        estimate, precision = self.estimate, self._faint.copy()
+        for component in estimate.design.components:
+            columns = component.columns
+            if len(component.marginals) > 1 or not self._whole[:, columns].any():
+                precision[:, columns] += estimate.precision[:, columns]
+        return Profiled(estimate.hessian, precision)
 
     def _centred(self, coefficients: FloatArray) -> FloatArray:
         """Every column's inner product with these functions, less their means."""
@@ -83,7 +90,7 @@ class Geometry:
             return float(np.vdot(own, self._profiled.own @ own))
         places = np.concatenate([self._profiled.places(s) for s in (slice(0, 1), columns)])
         gram = hessian.dense[np.ix_(places, places)]
-        gram[np.diag_indices_from(gram)] += hessian.split(self._faint)[0][places, 0]
+        gram[np.diag_indices_from(gram)] += hessian.split(self._profiled.precision)[0][places, 0]
         own = hessian.split(products)[0][places, 0]
         return float(own @ solve_definite(gram, own))
 
@@ -96,11 +103,12 @@ class Geometry:
         if self._random and self._random.term == term:
             return [self._of_groups(part, own) for own in ([None] if mixing is None else mixing)]
         places = self._profiled.places(columns)
+        left = self._profiled.adjusted(places)[1]
         if mixing is None:
-            left = self._profiled.adjusted(places)[1]
             return [max(float(part.ravel() @ left @ part.ravel()), 0.0)]
         size = part.shape[1]
-        inverse = self._profiled.system.dense_inverse[np.ix_(places, places)]
+        left[np.diag_indices_from(left)] += self._faint[:, columns].ravel()
+        inverse = solve_definite(left, np.eye(len(left)))
         own = np.einsum("fa,aibj,fb->fij", mixing, inverse.reshape(-1, size, self._k, size), mixing)
         return [float(f @ solve_definite(v, f)) for f, v in zip(mixing @ part, own, strict=True)]
 

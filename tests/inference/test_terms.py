@@ -51,6 +51,16 @@ def test_the_kl_ratio_is_near_that_of_an_exact_projection(people):
     assert_allclose(fit.anova()["kl_ratio"][1], lost / whole, rtol=0.05)
 
 
+def test_an_interaction_that_was_smoothed_away_stands_in_for_nothing():
+    lakes = ssanova.datasets.lake_acidity()
+    added, crossed = (
+        ssanova.regression(f"ph ~ log(cal) {sign} thinplate(geog.x, geog.y)", lakes)
+        for sign in "+*"
+    )
+    assert_allclose(crossed.anova()["kl_ratio"][:2], added.anova()["kl_ratio"], rtol=0.2)
+    assert crossed.concurvity()["closest"][0] == added.concurvity()["closest"][0]
+
+
 def test_a_function_of_another_variable_is_concurve(people):
     people["bend"] = (people.x - 50) ** 2
     table = ssanova.regression("gaussian ~ x + linear(bend) + z", people).concurvity()
