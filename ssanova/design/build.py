@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -56,7 +56,7 @@ def build_design(
     components: list[Component] = []
     start = 1
     for term in terms:
-        factors = sorted(term.factors, key=lambda factor: factor.names)
+        factors = sorted(term.factors, key=lambda factor: _places(factor, description))
         for choice in product(*(spaces[factor] for factor in factors)):
             places, parts = zip(*choice, strict=True)
             name = "×".join(parts[factors.index(factor)].name for factor in term.factors)
@@ -76,11 +76,15 @@ def build_design(
     return Design(tuple(marginals), tuple(components))
 
 
-def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[list[str]]]:
+def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[Any]]:
     """Random terms go last, the largest last of all, where the solver can eliminate it."""
     first = term.factors[0]
     n_groups = len(description.shares(first.names[0])) if first.kernel == "random" else 0
-    return n_groups, len(term.factors), sorted(sorted(factor.names) for factor in term.factors)
+    return n_groups, len(term.factors), sorted(_places(f, description) for f in term.factors)
+
+
+def _places(factor: Factor, description: Description) -> list[Any]:
+    return sorted(map(description.place, factor.names))
 
 
 def _starting_rank(smooth: Sequence[Factor], term: Term, description: Description) -> int:

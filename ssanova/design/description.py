@@ -37,15 +37,23 @@ class Description:
     def ranges(self, names: tuple[str, ...]) -> Ranges:
         return {name: (self.measure(name).lower, self.measure(name).upper) for name in names}
 
+    def place(self, name: str) -> tuple[float, float, str]:
+        """A key that sorts variables by their data, whatever their units. Names only break ties."""
+        measure = self.measure(name)
+        has_shape = len(measure.offsets) > 2 and not self.schema.variables[name].is_categorical
+        heaping = 0.0 if measure.is_binned else float(measure.weights @ measure.weights)
+        return round(measure.kurtosis, 6) if has_shape else np.inf, round(heaping, 9), name
+
     def sample(self, names: tuple[str, ...]) -> Sample:
         if names not in self._samples:
-            # By name, and each from its shorter tail: the sample ignores their order and signs.
+            # Each from its shorter tail: the sample ignores the variables' order and signs.
+            in_order = tuple(sorted(names, key=self.place))
             ranges = {
                 name: (lower, upper) if self.measure(name).direction > 0 else (upper, lower)
-                for name, (lower, upper) in sorted(self.ranges(names).items())
+                for name, (lower, upper) in self.ranges(in_order).items()
             }
             drawn = sample_jointly(self.source, ranges, _SAMPLE_ROWS)
-            as_named = np.argsort(np.argsort(names))
+            as_named = [in_order.index(name) for name in names]
             self._samples[names] = replace(drawn, points=drawn.points[as_named])
         return self._samples[names]
 

@@ -1,6 +1,7 @@
 """The distribution of the training data, under which kernels are centred."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Measure:
     def mean(self) -> float:
         return self.lower + float(self.weights @ self.offsets)
 
-    @property
+    @cached_property
     def deviation(self) -> float:
         centred = self.offsets - self.weights @ self.offsets
         return float(np.sqrt(self.weights @ centred**2))
@@ -34,8 +35,15 @@ class Measure:
     @property
     def direction(self) -> int:
         """−1 if the skew is to the left, else 1. It undoes a change of the variable's sign."""
-        centred = (self.offsets - self.weights @ self.offsets) / (self.deviation or 1.0)
-        return -1 if self.weights @ (centred * centred * centred) < -1e-9 else 1
+        return -1 if self.weights @ (self._standardised**2 * self._standardised) < -1e-9 else 1
+
+    @cached_property
+    def kurtosis(self) -> float:
+        return float(self.weights @ np.square(self._standardised**2))
+
+    @cached_property
+    def _standardised(self) -> FloatArray:
+        return np.asarray((self.offsets - self.weights @ self.offsets) / (self.deviation or 1.0))
 
     @property
     def bulk_width(self) -> float:

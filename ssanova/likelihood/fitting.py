@@ -66,10 +66,12 @@ def _pilot(
     if data.n < (LARGE_N if family.is_quadratic else _LEAST_PILOTED_N):
         return None
     # Categories are left out, so that the sample does not depend on how they are labelled.
+    variables = description.schema.variables
     sizes = {
         name: size
-        for name, variable in sorted(description.schema.variables.items())
-        if not variable.is_categorical and (size := len(description.measure(name).offsets)) > 2
+        for name in sorted(variables, key=description.place)
+        if not variables[name].is_categorical
+        and (size := len(description.measure(name).offsets)) > 2
     }
     n_pilot = min(max(_LEAST_PILOT, data.n * _PILOT_SHARE), _MOST_PILOT)
     is_continuous = any(description.measure(name).is_binned for name in sizes)

@@ -19,15 +19,8 @@ def canonical_order(description: Description, masses: FloatArray) -> tuple[int, 
     """The codes, largest class first. Equal classes are told apart by their variables' moments."""
     keys = [np.round(-masses / masses.sum(), _DIGITS)]
     if len(np.unique(keys[0])) < len(masses) and description.schema.variables:
-        # Two values come last, since which of them is coded 1 is a matter of labels too.
-        names = sorted(
-            description.schema.variables,
-            key=lambda name: (
-                description.schema.variables[name].is_categorical
-                or len(description.measure(name).offsets) <= 2,
-                name,
-            ),
-        )
+        # Categories come last in this order, as their codes are a matter of labels too.
+        names = sorted(description.schema.variables, key=description.place)
         centres, scales = description.standardisation(tuple(names))
         scales = scales * [description.measure(name).direction for name in names]
 

@@ -50,6 +50,13 @@ def test_order_units_reference_and_names_together(seed, criterion, balanced):
     assert_same(probabilities(people, criterion=criterion).rename(columns=names), got)
 
 
+@pytest.mark.parametrize("n", [500, 12_000])
+def test_the_names_of_the_columns(n):
+    people = cohort(1, n)
+    renamed = people.rename(columns={"age": "z", "hba1c": "y", "sbp": "x"})
+    assert_same(probabilities(people), probabilities(renamed, formula="outcome ~ z + y*x"))
+
+
 def test_order_and_units_of_many_unrounded_rows():
     people = cohort(0, 15_000)
     people[["age", "sbp"]] += np.random.default_rng(0).uniform(size=(len(people), 2))
