@@ -24,6 +24,8 @@ OFF = 9.0
 # At the lower bound, even a component's last feature is shrunk by only e⁻⁹.
 _UNSHRUNK = 9.0
 _INFINITE = 1e60
+# Past this n a curve starts with the penalty it would have here, which saves about one refit.
+_PLAIN_N = 1000
 # One simplex over all λs is some twenty times slower than sweeps over blocks of this many.
 _BLOCK_SIZE = 4
 
@@ -58,6 +60,10 @@ class Penalty:
         self.log_unit = np.log(self._halving * leading * family.stated_loss / (2 * n))
         spread = [self._shape[component.columns.stop - 1] for component in self.components]
         self.lowest = np.broadcast_to(-np.log(spread) - _UNSHRUNK, self.log_unit.shape)
+
+        is_curve = [len(c.marginals) == 1 and c.rank > 0 for c in self.components]
+        self.first_offsets = np.zeros_like(self.log_unit)
+        self.first_offsets[:, np.flatnonzero(is_curve)] = -max(0, np.log(n / _PLAIN_N))
 
         self._ridge = np.zeros((len(information), design.n_columns))
         ridge = np.maximum(0 if family.has_dispersion else RIDGE, _LEAST_RIDGE * information)

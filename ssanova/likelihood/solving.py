@@ -152,7 +152,7 @@ class Solver:
         criterion = criterion_named(options.criterion, objective, penalty, options.seed)
         search = Search(criterion, options.report)
 
-        offsets = np.zeros_like(penalty.log_unit)
+        offsets = penalty.first_offsets
         if options.lambdas:
             offsets = np.log(options.lambdas(design)) - penalty.log_unit
         elif start.offsets is not None and start.offsets.shape == offsets.shape:

@@ -31,6 +31,8 @@ from ssanova.tuning.record import Tuning
 AnyFit = TypeVar("AnyFit", bound="Fit")
 Result = TypeVar("Result")
 
+_MOST_RANGES_SHOWN = 5
+
 
 def lazy_on_dask(method: Callable[[AnyFit, Any], Result]) -> Callable[[AnyFit, Any], Result]:
     """Given a Dask frame, the method returns a Dask collection of its results."""
@@ -210,6 +212,8 @@ class Fit(ABC):
                 ends = variable.decode(np.array([summary.lower, summary.upper]))
                 lower, upper = (f"{end:g}" if variable.kind == "number" else end for end in ends)
                 outside.append(f"{name} ({lower} to {upper})")
+        if len(outside) > _MOST_RANGES_SHOWN:
+            outside = [each.rpartition(" (")[0] for each in outside]
         if outside:
             warn(f"predicting outside the training range of {', '.join(outside)}", DataWarning)
 

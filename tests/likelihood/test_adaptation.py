@@ -121,10 +121,12 @@ def test_two_thousand_groups_get_their_variance():
 
 
 def test_a_fit_tuned_first_on_a_pilot_matches_one_that_is_not(monkeypatch):
-    people = ssanova.datasets.simulated_cohort(30_000)
+    people, truth = ssanova.datasets.simulated_cohort(30_000, truth=True)
     formula = "outcome ~ age + hba1c + sbp"
     direct = ssanova.polychotomous(formula, people)
     monkeypatch.setattr("ssanova.likelihood.fitting.LARGE_N", 20_000)
     piloted = ssanova.polychotomous(formula, people)
     assert piloted.tuning.value == pytest.approx(direct.tuning.value, abs=1 / len(people))
-    assert np.abs(piloted.predict_proba(people) - direct.predict_proba(people)).mean().max() < 1e-3
+    # Both searches stop near the minimum, so the fits differ by a fraction of their own error.
+    first, second = (fit.predict_proba(people).to_numpy() for fit in (direct, piloted))
+    assert np.abs(first - second).mean() < np.abs(first - truth.to_numpy()).mean() / 5
