@@ -9,6 +9,7 @@ sizes: gss's `ssanova` or `gssanova`; mgcv's `gam` by REML; and its `bam` with `
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from statistics import geometric_mean
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ from benchmarks.surfaces import FAMILIES, MODELS, simulate
 from ssanova.arrays import FloatArray
 
 SIZES = {4: (1_000, 20_000, 500_000, 1_000_000), 15: (1_000, 20_000, 500_000)}
-REPLICATES = {1_000: 4}
+REPLICATES = {1_000: 8}
 FRESH_ROWS = 2_000
 LIMITS = {"bam": 120, "gam": 12, "gss": 12}
 TARGETS = {"bam": 1, "gam": 10, "gss": 20}
@@ -109,10 +110,13 @@ def run() -> Iterator[Table]:
         stopped = any(row.is_lower_bound for row in rows)
         note = f"Once {peer} has failed to finish, it is not run on more rows." if stopped else ""
         yield Table(f"Speed against {peer}", rows, note, peer=peer)
+    ratios = [row.figure for row in errors if row.figure is not None]
+    errors.append(Row("geometric mean", figure=geometric_mean(ratios), target=at_most(1.05)))
     replicates = ", ".join(f"{count} data sets at n = {n:,}" for n, count in REPLICATES.items())
     note = (
         f"Mean squared error on the link scale, on {FRESH_ROWS:,} fresh rows, against the best "
-        f"peer that finished. Errors and times are means of {replicates}; other sizes have one."
+        f"peer that finished. Errors and times are means of {replicates}; other sizes have one, "
+        "so their ratios are noisy."
     )
     yield Table("Error to the truth", errors, note, peer="best peer", figure="ratio")
     yield _two_classes()
