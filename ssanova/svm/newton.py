@@ -17,7 +17,7 @@ from ssanova.svm.solution import ACCEPTED_GAP, Solution, certify
 
 _FIRST_WIDTH = 1.5
 _NARROWING = 0.2
-_MOST_STEPS = 120
+_MOST_STEPS = 200  # twice the most that noisy classes took in simulations
 _MOST_HALVINGS = 30
 
 
