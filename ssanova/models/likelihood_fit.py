@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -241,7 +242,8 @@ class LikelihoodFit(Fit):
 
     def _components_in_order(self) -> list[Component]:
         design = self.estimate.design
-        return [c for term in self.schema.formula.terms for c in design.of_term(term.label)]
+        by_name = attrgetter("name")
+        return [c for term in self._term_labels for c in sorted(design.of_term(term), key=by_name)]
 
     def _lambdas_in_order(self) -> list[tuple[int, Any, Component, float]]:
         """Each λ, after its logit's place and label, and its component."""
