@@ -22,6 +22,7 @@ SPLINES = ("cubic", "periodic", "piecewise")
 _OF_LEVELS = ("nominal", "ordinal", "random")
 # Past this ratio of the range to the bulk of the values, the bulk's curvature is rounding error.
 _WILDEST = 1e6
+_MOST_STRETCH = 10  # of the deviation over that bulk, which is 0.4 for a normal variable
 
 
 def kernel_of(factor: Factor, schema: Schema) -> str:
@@ -81,6 +82,7 @@ def _joint(factor: Factor, description: Description, rank: int, sigma: float) ->
     centre, scale = description.standardisation(names)
     kernel: Gaussian | ThinPlate | UserKernel
     if factor.kernel == "gaussian":
+        check_standardisable(factor, description)
         kernel = Gaussian(sigma)
     elif factor.kernel == "thinplate":
         widest = max(description.measure(name).width for name in names)
@@ -113,6 +115,18 @@ def _recentred(smooth: Subspace, names: Sequence[str], description: Description)
     gram, cross = np.split(description.source.reduce(moments), [basis.of_null.shape[1]])
     of_null = basis.of_null - cross @ np.linalg.pinv(gram, hermitian=True)
     return replace(smooth, basis=replace(basis, of_null=of_null), is_whole=False)
+
+
+def check_standardisable(factor: Factor, description: Description) -> None:
+    """For kernels that work in standard deviations, which one extreme value can make useless."""
+    for name in factor.names:
+        measure = description.measure(name)
+        if measure.deviation > _MOST_STRETCH * measure.bulk_width > 0:
+            raise DataError(
+                f"{name!r} runs from {measure.lower:g} to {measure.upper:g}, and its extremes so "
+                f"inflate its standard deviation that {factor.label} cannot tell its other values "
+                "apart; correct them, transform it with log(), or give it a spline term"
+            )
 
 
 def _check_numeric(factor: Factor, description: Description) -> None:

@@ -145,6 +145,8 @@ def decide(evidence: Evidence, *, needs_numbers: bool) -> Reading:
         culprit = seen.get("local_date") or next(at for s, at in seen.items() if s != "date")
         remedy = "dates are read only as YYYY-MM-DD, so convert it with pd.to_datetime(format=...)"
     if needs_numbers:
+        if not has_dates:
+            remedy += ", or leave it out of what needs numbers, as in gaussian(. - column)"
         raise DataError(f"{evidence.title} must hold numbers or dates, but has {culprit}; {remedy}")
     name = evidence.title.removeprefix("column ")[1:-1]
     written = name if name.isidentifier() else f"`{name}`"

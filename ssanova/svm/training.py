@@ -7,7 +7,8 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Ranks
-from ssanova.errors import ConvergenceWarning, DataWarning, warn
+from ssanova.design.subspaces import check_standardisable
+from ssanova.errors import ConvergenceWarning, warn
 from ssanova.progress import Report, silent
 from ssanova.svm.fitting import Fitted, fit_machine
 from ssanova.svm.growth import MOST_RANK, higher_ranks
@@ -24,7 +25,6 @@ from ssanova.tuning.record import Tuning
 # Any machine would like a sharper step at its boundary; higher ranks must gain more than that does.
 _LEAST_GAIN = 0.03
 _LEAST_ROUGH_GAIN = 0.01  # with one λ for all; without it the rest of their search is spared
-_MOST_STRETCH = 10  # deviation over the bulk's width, which is 0.4 for a normal variable
 _DESCRIPTIONS = {
     "gacv": "ramp loss with each row left out, by exact perturbation on the margin set",
     "gacv-classic": "the GACV of Lee, Lin and Wahba",
@@ -55,7 +55,9 @@ def train(description: Description, rows: DistinctRows, request: Request) -> tup
     ranks = request.ranks or {}
     layout = lay_out(description, ranks, request.sigmas)
     layout.check_room(len(rows.problem))
-    _warn_of_outliers(description)
+    for factor in description.schema.formula.factors:
+        if factor.kernel in ("linear", "gaussian"):  # here both are penalized in deviations
+            check_standardisable(factor, description)
     search = _search(layout, rows, request)
     if shared := _shared_sigmas(search):
         search = _search(lay_out(description, ranks, {**request.sigmas, **shared}), rows, request)
@@ -118,20 +120,6 @@ def _shared_sigmas(search: _Search) -> dict[str, float]:
         for f, given, sigma in widths
         if f.label in in_products and np.isnan(given)
     }
-
-
-def _warn_of_outliers(description: Description) -> None:
-    """Linear and Gaussian terms are penalized in units of their variables' deviations."""
-    factors = [f for f in description.schema.formula.factors if f.kernel in ("linear", "gaussian")]
-    for name in dict.fromkeys(name for factor in factors for name in factor.names):
-        measure = description.measure(name)
-        if measure.deviation > _MOST_STRETCH * measure.bulk_width > 0:
-            warn(
-                f"{name!r} runs from {measure.lower:g} to {measure.upper:g}, and its extremes so "
-                "inflate its standard deviation that msvm can hardly tell its other values apart; "
-                "correct them, transform it with log(), or give it a spline term",
-                DataWarning,
-            )
 
 
 def _warn_of_limits(fitted: Fitted, raised: Mapping[Key, int]) -> None:

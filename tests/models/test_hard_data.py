@@ -48,6 +48,12 @@ def test_awkward_predictors_still_find_the_truth(kind, formula):
     assert np.abs(fit.predict_proba(frame)[True] - expit(1.5 * x))[:-1].mean() < 0.04
 
 
+def test_an_outlier_that_would_blind_a_gaussian_kernel_is_named():
+    x = with_outlier(np.linspace(0, 1, 100), 999)
+    with pytest.raises(ssanova.DataError, match=r"'x' runs from 0 to 999.*gaussian\(x\)"):
+        ssanova.regression("y ~ gaussian(x)", {"x": x, "y": np.arange(100)})
+
+
 def test_a_wild_outlier_is_named():
     x = with_outlier(np.linspace(0, 1, 100), 1e12)
     with pytest.raises(ssanova.DataError, match=r"'x' has the value 1e\+12"):

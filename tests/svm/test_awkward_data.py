@@ -30,7 +30,7 @@ def test_awkward_predictors_still_find_the_boundary(kind):
 
 @pytest.mark.parametrize("terms", ["gaussian(a, b)", "linear(a) + b"])
 def test_an_outlier_that_spoils_a_standardisation_is_named(terms):
-    with pytest.warns(ssanova.DataWarning, match="'a' runs from .* to 99999"):
+    with pytest.raises(ssanova.DataError, match=r"'a' runs from .* to 99999"):
         ssanova.msvm(f"y ~ {terms}", logistic_frame("outlier")[0], lambdas=1e-3)
 
 
