@@ -165,6 +165,18 @@ def test_prediction_is_lazy(method):
         np.testing.assert_allclose(found[expected.columns], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("labels", [("é", "b"), (True, False), (3, 7)])
+def test_predicted_classes_can_be_written_to_parquet(labels, tmp_path):
+    frame = simulate(300)
+    frame["label"] = np.where(frame["a"].rank() % 100 > 50, *labels)
+    fit = ssanova.polychotomous("label ~ a", frame)
+    frame.loc[frame.index[3], "a"] = np.nan
+    fit.predict(dd.from_pandas(frame, npartitions=3)).to_frame().to_parquet(tmp_path)
+    found, expected = pd.read_parquet(tmp_path)["label"], fit.predict(frame)
+    assert np.flatnonzero(found.isna()).tolist() == [3]
+    assert found.dropna().tolist() == expected.dropna().tolist()
+
+
 def test_msvm_refuses_before_any_pass(passes):
     with pytest.raises(ssanova.DataError, match="cannot be distributed"):
         ssanova.msvm("kind ~ a", partitioned(simulate(100)))

@@ -144,10 +144,7 @@ def read_partitions(reader: Reader, frame: Any) -> tuple[Encoder, Source[Table]]
 
 
 def lazily(
-    new: Any,
-    function: Callable[[pd.DataFrame], Any],
-    columns: Sequence[str] | None = None,
-    meta: Any = None,
+    new: Any, function: Callable[[pd.DataFrame], Any], columns: Sequence[str] | None = None
 ) -> Any:
     """Apply `function` to each partition of a Dask frame, when the result is computed.
 
@@ -160,8 +157,6 @@ def lazily(
     columns
         The columns that `function` needs. Only these are read, and an absent one is an error
         at once.
-    meta
-        An empty result. By default it is what `function` gives for no rows.
 
     Examples
     --------
@@ -172,6 +167,8 @@ def lazily(
     """
     if columns:
         new = Header(new).select(new, columns)
-    if meta is None:
-        meta = function(import_module("dask.dataframe.utils").make_meta(new))
-    return new.map_partitions(function, meta=meta)
+    meta = function(import_module("dask.dataframe.utils").make_meta(new))
+    result = new.map_partitions(function, meta=meta)
+    # Text labels come as objects, for which Dask cannot choose a Parquet type.
+    is_text = isinstance(meta, pd.Series) and pd.api.types.is_string_dtype(meta.dtype)
+    return result.astype("string") if is_text else result
