@@ -136,3 +136,8 @@ def test_absent_paths_are_named(fits, tmp_path):
         fits["msvm"].save(tmp_path / "nowhere" / "fit")
     with pytest.raises(FileNotFoundError, match="nothing"):
         ssanova.load(tmp_path / "nothing")
+
+
+def test_a_folder_is_no_place_for_a_fit(fits, tmp_path):
+    with pytest.raises(IsADirectoryError, match="is a folder"):
+        fits["msvm"].save(tmp_path)
