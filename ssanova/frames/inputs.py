@@ -102,6 +102,11 @@ class Header:
             selected.columns = list(names)
         return selected
 
+    def is_named_by(self, source: Any) -> bool:
+        """Whether a per-row option stands for a column, and not for its own values."""
+        is_key = isinstance(source, Integral | tuple) and str(source) in self.names
+        return isinstance(source, str) or is_key
+
     def sort_options(self, options: Mapping[str, Role]) -> tuple[dict[str, Role], dict[str, Any]]:
         """The options with an input's name for their source, and the inputs that are arrays."""
         named, arrays = {}, {}
@@ -109,8 +114,7 @@ class Header:
             source = role.source
             if source is None:
                 continue
-            is_key = isinstance(source, Integral | tuple) and str(source) in self.names
-            if isinstance(source, str) or is_key:
+            if self.is_named_by(source):
                 name = str(source)
                 if name not in self.names:
                     raise DataError(

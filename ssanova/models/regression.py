@@ -11,6 +11,7 @@ import pandas as pd
 from ssanova.design import describe
 from ssanova.errors import DataError
 from ssanova.frames import Role, read_training
+from ssanova.frames.inputs import Header, as_frame
 from ssanova.kernels.closed_forms import KernelFunction
 from ssanova.likelihood import families
 from ssanova.likelihood.objective import Data
@@ -110,11 +111,7 @@ def regression(
         make = partial(
             RegressionFit,
             has_trials=trials is not None,
-            trials=trials
-            if isinstance(trials, str)
-            else float(trials)
-            if isinstance(trials, Real)
-            else None,
+            trials=_trials_of_new_rows(trials, data),
             training_trials=training.table.roles.get("trials") if training.table else None,
         )
         return fit_model(
@@ -126,6 +123,13 @@ def regression(
             Request(criterion, lambdas, rank, select, progress, random_state),
             data=Data(training.source, training.n_rows, n, training.is_weighted),
         )
+
+
+def _trials_of_new_rows(trials: Any, data: Any) -> str | float | None:
+    """Their column or their number. An array says nothing of other rows."""
+    if Header(as_frame(data)).is_named_by(trials):
+        return str(trials)
+    return float(trials) if isinstance(trials, Real) else None
 
 
 def _successes_and_trials(table: Table) -> Any:

@@ -59,3 +59,11 @@ def test_a_response_out_of_range_is_refused_by_row(family, value, options):
 def test_impossible_requests_are_named(options, message):
     with pytest.raises(ssanova.DataError, match=message):
         ssanova.regression("y ~ x", {"y": [0, 0, 0], "x": [1, 2, 3]}, **options)
+
+
+def test_trials_in_a_numbered_column_are_read_from_it_again():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(1, 9, 100)
+    frame = pd.DataFrame({"y": rng.binomial(trials, 0.4), "x": rng.random(100), 20: trials})
+    fit = ssanova.regression("y ~ x", frame, family="binomial", trials=20)
+    assert fit.evaluate(frame)["n"] == trials.sum()
