@@ -14,6 +14,7 @@ import pandas as pd
 from ssanova.arrays import BoolArray
 from ssanova.errors import DataError
 from ssanova.formula import Formula
+from ssanova.frames.cells import RowNames
 from ssanova.frames.inputs import Part, read_part
 from ssanova.frames.rows import (
     Rows,
@@ -40,6 +41,10 @@ class RowCheck:
 
     is_bad: Callable[[Table], BoolArray]
     describe: Callable[[Table, int], str]
+
+    def enforce(self, table: Table, names: RowNames) -> None:
+        if (is_bad := self.is_bad(table)).any():
+            raise DataError(f"{names.name(is_bad)}: {self.describe(table, int(is_bad.argmax()))}")
 
 
 @dataclass(frozen=True)
@@ -92,10 +97,7 @@ class Encoder:
             roles=roles,
         )
         for check in self.checks:
-            is_bad = check.is_bad(table)
-            if is_bad.any():
-                problem = check.describe(table, int(is_bad.argmax()))
-                raise DataError(f"{rows.names.name(is_bad)}: {problem}")
+            check.enforce(table, rows.names)
         return table
 
 

@@ -11,11 +11,11 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.likelihood.families import Family
 from ssanova.likelihood.fingerprints import are_distinct
+from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.penalty import Penalty
-from ssanova.likelihood.subsets import split_folds
 from ssanova.likelihood.surrogate import Model
 from ssanova.tuning.folds import N_FOLDS
 
@@ -36,10 +36,8 @@ class Criterion:
     description: str
     has_prior = False  # whether the search adds the prior on the λs
 
-    def __init__(
-        self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
-    ) -> None:
-        self.objective, self.penalty, self.seed, self.alpha = objective, penalty, seed, alpha
+    def __init__(self, objective: Objective, penalty: Penalty, seed: int) -> None:
+        self.objective, self.penalty, self.seed = objective, penalty, seed
         self.family, self.n = objective.family, objective.data.n
         self.trainings = [objective]
 
@@ -76,7 +74,7 @@ class Gacv(Criterion):
     has_prior = True
 
     def total(self, loss: float, complexity: float) -> float:
-        return gacv_total(self.family, self.n, loss, complexity, self.alpha)
+        return gacv_total(self.family, self.n, loss, complexity)
 
 
 class Gcv(Gacv):
@@ -95,7 +93,7 @@ class ClassicGacv(Criterion):
         return Model(optimum.expansion, traced=exact_leverage(self.objective, optimum, precision))
 
     def total(self, loss: float, complexity: float) -> float:
-        return loss + self.alpha * max(complexity, 0)
+        return loss + ALPHA * max(complexity, 0)
 
 
 class RandomisedGacv(ClassicGacv):
@@ -131,10 +129,8 @@ class CrossValidation(Criterion):
     name = "cv"
     description = f"the held-out loss of {N_FOLDS}-fold cross-validation"
 
-    def __init__(
-        self, objective: Objective, penalty: Penalty, seed: int = 0, alpha: float = ALPHA
-    ) -> None:
-        super().__init__(objective, penalty, seed, alpha)
+    def __init__(self, objective: Objective, penalty: Penalty, seed: int) -> None:
+        super().__init__(objective, penalty, seed)
         self.trainings, self._held_out = split_folds(objective, seed)
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
@@ -162,16 +158,14 @@ def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int
     return (Gcv if is_gcv else CRITERIA[name])(objective, penalty, seed)
 
 
-def gacv_total(
-    family: Family, n: float, loss: float, complexity: float, alpha: float = ALPHA
-) -> float:
+def gacv_total(family: Family, n: float, loss: float, complexity: float) -> float:
     """n times the default GACV."""
     share = complexity / (n * family.n_logits)
     if family.is_quadratic:
-        return loss / _room(alpha * share) ** 2
+        return loss / _room(ALPHA * share) ** 2
     if family.has_dispersion:
-        return loss * (1 + 2 * alpha * share / _room(share) ** 2)
-    return loss + alpha * complexity / _room(share)
+        return loss * (1 + 2 * ALPHA * share / _room(share) ** 2)
+    return loss + ALPHA * complexity / _room(share)
 
 
 def _room(share: float) -> float:

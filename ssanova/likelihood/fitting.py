@@ -14,8 +14,8 @@ from ssanova.likelihood import nuisance
 from ssanova.likelihood.adequacy import is_spurious, shortfalls
 from ssanova.likelihood.families import Family, NegativeBinomial
 from ssanova.likelihood.objective import Data
+from ssanova.likelihood.pilot import pilot_sample
 from ssanova.likelihood.solving import LARGE_N, Options, Setting, Solution, Solver, Start
-from ssanova.likelihood.subsets import pilot_sample
 from ssanova.tuning.simplex import Point, nelder_mead
 
 # Below this, fitting a pilot sample first costs more than the passes that it saves.

@@ -100,7 +100,5 @@ def read_follow_up(schema: Schema, new: Any, sources: Mapping[str, Any], censore
     weights = rows.roles.get("weights", ones)
     people = Table(rows.values, rows.response, ones, weights, rows.offset, rows.roles)
     for check in (*TIME_CHECKS, _WEIGHT_CHECK):
-        if (is_bad := check.is_bad(people)).any():
-            names = RowNames(rows.index, rows.complete).name(is_bad)
-            raise DataError(f"{names}: {check.describe(people, int(is_bad.argmax()))}")
+        check.enforce(people, RowNames(rows.index, rows.complete))
     return people.take(weights > 0)

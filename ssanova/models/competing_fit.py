@@ -12,7 +12,7 @@ import pandas as pd
 from ssanova.errors import DataError
 from ssanova.models.competing_hazards import HazardFit
 from ssanova.models.competing_horizon import NO_EVENT, AtHorizon
-from ssanova.models.drawing import Drawing, listed, shown_as
+from ssanova.models.drawing import Drawing, as_list, shown_as
 from ssanova.models.drawing_responses import ResponseDrawing
 
 if TYPE_CHECKING:
@@ -261,7 +261,7 @@ class CompetingRisksFit(HazardFit, Drawing):
             return at
         if self.time in (at or {}):
             raise DataError(f"horizon and at both give {self.time!r}; keep horizon")
-        times = [self._instant("horizon", each) for each in listed(horizon)]
+        times = [self._instant("horizon", each) for each in as_list(horizon)]
         return {**(at or {}), self.time: self._column(self.time, np.array(times)).tolist()}
 
     def _profile(self) -> pd.DataFrame | None:

@@ -171,7 +171,7 @@ class Drawing(Fit):
 
     def _terms(self, labels: str | Sequence[str] | None) -> list[Term]:
         terms = {term.label: term for term in self.schema.formula.terms}
-        chosen = list(terms) if labels is None else listed(labels)
+        chosen = list(terms) if labels is None else as_list(labels)
         if not chosen:
             raise DataError(f"there is no term of {self.formula!r} to draw")
         return [terms[_choice(label, list(terms), "term")] for label in chosen]
@@ -182,7 +182,7 @@ class Drawing(Fit):
             return frame
         known = frame["class"].drop_duplicates().tolist()
         choices = list(dict.fromkeys([*known, *self.schema.response.levels]))
-        codes = class_codes("classes", listed(classes), choices)
+        codes = class_codes("classes", as_list(classes), choices)
         if codes and max(codes) >= len(known):
             raise DataError(
                 f"classes names {choices[max(codes)]!r}, the reference, which has no curve here; "
@@ -267,7 +267,7 @@ class Drawing(Fit):
             at[by] = variable.levels or variable.decode(np.unique(summary.quartiles))
         if x in at:
             at[x] = self.schema.variables[x].decode(np.unique(self._codes_of(x, at[x])))
-        varying = [name for name in at if name != x and (name == by or len(listed(at[name])) > 1)]
+        varying = [name for name in at if name != x and (name == by or len(as_list(at[name])) > 1)]
         return self.profiles(x, at=at), [shown_as(name) for name in varying]
 
 
@@ -275,7 +275,7 @@ def shown_as(variable: str) -> str:
     return column_name(variable, RESULTS)
 
 
-def listed(values: Any) -> list[Any]:
+def as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [values]
 
 

@@ -14,7 +14,7 @@ from ssanova.formula import Expression
 from ssanova.frames import read_new
 from ssanova.inference.grids import random_groups
 from ssanova.models.base import Classifier
-from ssanova.models.drawing import Drawing, listed, shown_as
+from ssanova.models.drawing import Drawing, as_list, shown_as
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,7 +129,7 @@ class ClassDrawing(Drawing, Classifier):
         """
         from ssanova.plots.points import pairs_figure
 
-        names = list(self._expressions)[:_USUAL_PAIRED] if variables is None else listed(variables)
+        names = list(self._expressions)[:_USUAL_PAIRED] if variables is None else as_list(variables)
         if not 1 <= len(names) <= _MOST_PAIRED:
             raise DataError(f"plot_pairs takes 1 to {_MOST_PAIRED} variables, not {len(names)}")
         columns = [shown_as(self._variable(name)) for name in names]

@@ -18,10 +18,8 @@ from ssanova.plots.support import Densities, draw_rug, limits, padded, within
 from ssanova.plots.surfaces import draw_surface, shown_range
 from ssanova.plots.views import TermShape, View, views_of
 
-_MOST_ROWS, _MOST_COLUMNS = (
-    5,
-    5,
-)  # of classes by terms; past these, classes share what panels they can
+# Of classes by terms. Past these, classes share what panels they can.
+_MOST_ROWS, _MOST_COLUMNS = 5, 5
 _LEAST_COLOURED = 0.05  # of the largest effect: a surface that is all but zero should look so
 _MOST_NAMED_GROUPS = 20
 _LONGEST_TITLE = 24  # letters

@@ -13,7 +13,7 @@ from ssanova.likelihood.families import Family, Multinomial
 from ssanova.models.base import Fit
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.msvm_fit import MSVMFit
-from ssanova.models.polychotomous import PolychotomousFit
+from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.models.regression import FAMILIES
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.storage.writing import saved_fields

@@ -26,7 +26,7 @@ from ssanova.models.base import Classifier, Fit
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.msvm_fit import MSVMFit
-from ssanova.models.polychotomous import PolychotomousFit
+from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.models.regression import FAMILIES
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.storage.archive import DamageError

@@ -1,1 +1,1 @@
-"""The simplex search and the folds that tune every model."""
+"""The simplex search and the folds that tune every model, and the record of a search."""

@@ -46,7 +46,7 @@ def leave_one_out(fit, frame):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_gacv_tracks_leave_one_out(n_classes, monkeypatch):
-    monkeypatch.setattr(criteria.Criterion.__init__, "__defaults__", (0, 1.0))  # α = 1
+    monkeypatch.setattr(criteria, "ALPHA", 1.0)
     frame = simulated(200, n_classes)
     fit = partial(ssanova.polychotomous, "y ~ x", frame, rank=12)
     fits = [fit(lambdas=each) for each in LAMBDAS]
