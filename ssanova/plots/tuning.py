@@ -45,7 +45,7 @@ def tuning_figure(
         _draw_profile(panel, rows, style)
         is_first = canvas.starts_row(panel) or panel is axes[1]
         value_axis(panel, "y", "Rise in GACV" if is_first else "")
-        canvas.title(panel, terms[key["term"]], key["component"].replace(":", " × "))
+        canvas.title(panel, terms[key["term"]], key["component"])
     canvas.make_room(axes, ax)
     if parts and len(pens := by_class(parts[0][1], style)[1]) > 1:
         canvas.legend(figure, pens)
