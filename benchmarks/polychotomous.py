@@ -17,7 +17,7 @@ from benchmarks.harness import Table, Timing, at_least, real_data, speed_row, ti
 
 TARGETS = {700: 10, 5_000: 10, 100_000: 30}
 EFS_LIMIT = 120
-SLOW_LIMIT = 30
+SLOW_LIMIT = 240
 
 
 def run() -> Iterator[Table]:
