@@ -81,6 +81,11 @@ class Gcv(Gacv):
     description = "GCV, which is what GACV comes to for a Gaussian response; α = 1.4"
 
 
+class ClassicGcv(Gcv):
+    name = "gacv-classic"
+    has_prior = False
+
+
 class ClassicGacv(Criterion):
     name = "gacv-classic"
     description = "the published GACV (Xiang and Wahba), which averages the leverages h; α = 1.4"
@@ -154,8 +159,9 @@ CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml
 
 
 def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int) -> Criterion:
-    is_gcv = objective.family.is_quadratic and name in (Gacv.name, ClassicGacv.name)
-    return (Gcv if is_gcv else CRITERIA[name])(objective, penalty, seed)
+    of_gaussian = {Gcv.name: Gcv, ClassicGcv.name: ClassicGcv}
+    kinds = {**CRITERIA, **of_gaussian} if objective.family.is_quadratic else CRITERIA
+    return kinds[name](objective, penalty, seed)
 
 
 def gacv_total(family: Family, n: float, loss: float, complexity: float) -> float:

@@ -180,7 +180,7 @@ class Solver:
             position = search.run(search.visit(offsets, starts, tolerance), to_beat)
             if options.select:
                 position = drop_terms(search, position)
-            if criterion.name == ClassicGacv.name:
+            if type(criterion) is ClassicGacv:
                 position = search.finish(position)
         return Solution(setting, constant, search, position)
 

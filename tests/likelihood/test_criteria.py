@@ -87,6 +87,14 @@ def test_the_search_finds_the_least_value_on_a_grid(name, seed):
     assert at_its_choice < least + 0.3 / len(frame)
 
 
+def test_the_classic_criterion_is_gcv_without_the_prior():
+    fit = partial(ssanova.regression, "upo3 ~ sbtp*ibht + hmdt*dgpg", ssanova.datasets.ozone())
+    classic = fit(criterion="gacv-classic")
+    assert classic.tuning.criterion == "gacv-classic"
+    assert classic.tuning.value == pytest.approx(fit(lambdas=classic.smoothing).tuning.value)
+    assert classic.tuning.value < fit().tuning.value
+
+
 def test_cv_is_near_the_loss_on_new_rows():
     fit = ssanova.polychotomous("y ~ x", simulated(3000, 3), criterion="cv")
     with pytest.warns(ssanova.DataWarning):
