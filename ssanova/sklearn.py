@@ -238,8 +238,8 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     ----------
     formula, sample_weight_as
         As in `PolychotomousClassifier`.
-    family, trials, criterion, lambdas, select, kernels, rank, random_state
-        As in `ssanova.regression`; `trials` is a number or a column of `X`.
+    family, criterion, lambdas, select, kernels, rank, random_state
+        As in `ssanova.regression`.
 
     Attributes
     ----------
@@ -263,7 +263,6 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         formula: str | None = None,
         *,
         family: str = "gaussian",
-        trials: str | int | None = None,
         criterion: str | Callable[..., float] = "gacv",
         lambdas: float | pd.DataFrame | None = None,
         select: bool = False,
@@ -272,13 +271,13 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         sample_weight_as: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.formula, self.family, self.trials = formula, family, trials
+        self.formula, self.family = formula, family
         self.criterion, self.lambdas, self.select = criterion, lambdas, select
         self.kernels, self.rank = kernels, rank
         self.sample_weight_as, self.random_state = sample_weight_as, random_state
 
     def predict(self, X: Any) -> FloatArray:
-        """The mean; for a binomial response, that of one trial."""
+        """The mean."""
         return np.array(self._ask("predict", X))
 
 
