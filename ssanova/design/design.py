@@ -90,11 +90,15 @@ class Design:
         return left.T * component.eigenvalues @ right
 
     def _fill(self, out: FloatArray, components: Sequence[Component], values: Values) -> None:
-        needed = {place for component in components for place in component.marginals}
-        marginal = {place: self.marginals[place].features(values) for place in needed}
+        last_use = {place: component for component in components for place in component.marginals}
+        marginal: dict[int, FloatArray] = {}
         for component in components:
+            for place in set(component.marginals) - marginal.keys():
+                marginal[place] = self.marginals[place].features(values)
             rows, out = out[: len(component.eigenvalues)], out[len(component.eigenvalues) :]
             first, *others = zip(component.marginals, component.indices, strict=True)
             marginal[first[0]].take(first[1], axis=0, out=rows, mode="clip")
             for place, indices in others:
                 rows *= marginal[place] if len(marginal[place]) == 1 else marginal[place][indices]
+            # Freed at once, their memory is reused while it is still in cache.
+            marginal = {p: own for p, own in marginal.items() if last_use[p] is not component}

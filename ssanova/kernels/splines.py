@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.sparse import csr_array
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.kernels.measure import Measure
 from ssanova.kernels.mercer import Subspace, diagonalise
 
@@ -37,18 +38,30 @@ class SplineBasis:
         unit = (x - self.lower) / self.width
         return unit % 1.0 if self.is_periodic else unit
 
-    def at(self, unit: FloatArray) -> FloatArray:
+    def locate(self, unit: FloatArray) -> tuple[IntArray, FloatArray]:
+        """Each point's piece, and its distance from that piece's knot."""
         if len(self.knots) <= _MOST_KNOTS_COUNTED:
             is_below = self.knots[:, None] <= unit
             piece = is_below.view(np.uint8).sum(axis=0, dtype=np.uint8).astype(np.intp)
         else:
             piece = self.knots.searchsorted(unit, side="right")
-        local = unit - self.knots.take(piece - 1, mode="clip")
-        result: FloatArray = self.coefficients[-1].take(piece, axis=1, mode="clip")
-        for coefficient in self.coefficients[-2::-1]:
-            result *= local
-            result += coefficient.take(piece, axis=1, mode="clip")
-        return result
+        return piece, unit - self.knots.take(piece - 1, mode="clip")
+
+    def at(self, unit: FloatArray) -> FloatArray:
+        # As one sparse product: Horner's rule would make four arrays the size of the result.
+        n_powers, n_features, n_pieces = self.coefficients.shape
+        piece, local = self.locate(unit)
+        powers = np.ones((len(unit), n_powers))
+        places = np.empty((len(unit), n_powers), dtype=np.int32)
+        places[:, 0] = piece
+        for power in range(1, n_powers):
+            np.multiply(powers[:, power - 1], local, out=powers[:, power])
+            np.add(places[:, 0], power * n_pieces, out=places[:, power])
+        starts = np.arange(0, powers.size + 1, n_powers, dtype=np.int32)
+        shape = len(unit), n_powers * n_pieces
+        table = self.coefficients.transpose(0, 2, 1).reshape(shape[1], n_features)
+        sparse = csr_array((powers.ravel(), places.ravel(), starts), shape=shape)
+        return np.ascontiguousarray((sparse @ table).T)
 
 
 def cubic(measure: Measure, rank: int) -> Subspace:

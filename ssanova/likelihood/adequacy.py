@@ -140,9 +140,12 @@ def _hidden_ranks(
         sums = np.empty((len(splines), len(summed), _FINE_BINS))
         for own, (_, (name, basis)) in zip(sums, splines, strict=True):
             # The knots share the bins equally, so that a long tail does not take them all.
-            of_knots = np.linspace(0, _FINE_BINS - 0.618, len(basis.knots))
-            unit = basis.to_unit(table.values[name])
-            bins = np.interp(unit, basis.knots, of_knots).astype(np.intp)
+            piece, local = basis.locate(basis.to_unit(table.values[name]))
+            piece -= 1
+            local /= np.diff(basis.knots).take(piece, mode="clip")
+            bins = ((piece + local) * ((_FINE_BINS - 0.618) / (len(basis.knots) - 1))).astype(
+                np.intp
+            )
             for total, addends in zip(own, summed, strict=True):
                 total[:] = np.bincount(bins, addends, _FINE_BINS)
         return sums

@@ -162,7 +162,8 @@ class Solver:
             coefficients = constant.padded(design.n_columns)
             if self.pilot and not family.is_quadratic:
                 precision = penalty.precision(offsets) * (self.pilot.n / self.data.n)
-                on_pilot = Objective(family, design, self.pilot)
+                # Nothing is tuned on it here, so it needs no score variance.
+                on_pilot = Objective(family, design, replace(self.pilot, is_weighted=False))
                 coefficients = newton(
                     on_pilot, precision, coefficients, _PILOT_TOLERANCE
                 ).coefficients
