@@ -1,6 +1,5 @@
 """Search the λs by a user's function, which has no quadratic model: every vertex is a refit."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.penalty import OFF, Block
-from ssanova.likelihood.solving import Solution, refitted
+from ssanova.likelihood.solving import Solution
 from ssanova.tuning.simplex import Point, nelder_mead
 
 _MOST_SWEEPS = 10
@@ -26,17 +25,13 @@ def search_by(
     search.path, search.evaluations = [(solution.position.offsets, value)], 0
 
     def moved(block: Block, point: Point) -> Solution:
-        offsets = solution.position.offsets.copy()
-        offsets[block.logit, block.members] = point
-        return refitted(solution, offsets)
+        return replace(solution, position=search.moved(solution.position, block, point))
 
     search.converged = False
     for _ in range(_MOST_SWEEPS):
         before = value
-        for block in [] if is_fixed else penalty.blocks():
+        for block in [] if is_fixed else search.free_blocks(solution.position):
             start = solution.position.offsets[block.logit, block.members]
-            if math.isinf(start[0]):
-                continue
             found = nelder_mead(
                 lambda point, block=block: function(moved(block, point).estimate()),  # type: ignore[misc]
                 start.tolist(),

@@ -81,7 +81,7 @@ class Search:
         radius = max(_RADIUS, np.log(self.criterion.n))  # the model's reach grows with n
         radius = np.inf if self.criterion.family.is_quadratic else radius
         least_gain = _LEAST_GAIN if self.criterion.n <= _MANY_ROWS else _LEAST_DEAR_GAIN
-        blocks = self._free_blocks(here)
+        blocks = self.free_blocks(here)
         self.path.append((here.offsets, here.value))
         for round_number in range(MOST_ROUNDS):
             proposal = self._propose(here, blocks, radius, scans=round_number == 0)
@@ -112,18 +112,12 @@ class Search:
 
     def finish(self, here: Position) -> Position:
         """Sweep on true refits, where they are cheap: the model holds the rows' weights fixed."""
-        blocks = self._free_blocks(here)
+        blocks = self.free_blocks(here)
         if self.criterion.n * here.coefficients[0].size ** 2 * len(blocks) > _MOST_FINISHING_WORK:
             return here
 
-        def moved(block: Block, point: Point) -> Position:
-            offsets = here.offsets.copy()
-            offsets[block.logit, block.members] = point
-            starts = self.predict(here.refit, offsets).coefficients
-            return self.visit(offsets, starts, NEWTON_TOLERANCE)
-
         def score(block: Block, point: Point) -> float:
-            return moved(block, point).score
+            return self.moved(here, block, point).score
 
         for _ in range(_MOST_SWEEPS):
             before = here
@@ -134,13 +128,20 @@ class Search:
                 found = _minimise(start, *bounds, False, partial(score, block))
                 self.evaluations += found.evaluations
                 if found.value < here.score - _SIMPLEX_TOLERANCE:
-                    here = moved(block, found.point)
+                    here = self.moved(here, block, found.point)
                     self.path.append((here.offsets, here.value))
             if before.score - here.score < _LEAST_GAIN:
                 break
         return here
 
-    def _free_blocks(self, here: Position) -> list[Block]:
+    def moved(self, here: Position, block: Block, point: Point) -> Position:
+        """The true refit with one block's offsets at `point`."""
+        offsets = here.offsets.copy()
+        offsets[block.logit, block.members] = point
+        return self.visit(offsets, self.predict(here.refit, offsets).coefficients, NEWTON_TOLERANCE)
+
+    def free_blocks(self, here: Position) -> list[Block]:
+        """All but those of dropped terms."""
         return [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
 
     def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:

@@ -205,9 +205,3 @@ class Solver:
         gram, projections = data.source.reduce(sums).items
         # Where the sample has no rows, the ridge keeps the new features at rest.
         return System(gram, np.full((1, design.n_columns), _CARRY_RIDGE)).solve(projections.T).T
-
-
-def refitted(solution: Solution, offsets: FloatArray) -> Solution:
-    """The same design at other λs."""
-    starts = solution.search.predict(solution.position.refit, offsets).coefficients
-    return replace(solution, position=solution.search.visit(offsets, starts, NEWTON_TOLERANCE))
