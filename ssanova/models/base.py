@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import FloatArray
-from ssanova.design import Design
-from ssanova.design.summaries import Summaries
+from ssanova.design import Description, Design
+from ssanova.design.summaries import Summaries, summarise
 from ssanova.errors import DataWarning, warn
 from ssanova.formula import Term
-from ssanova.frames import NewRows, Schema, is_distributed, lazily, read_new
+from ssanova.frames import NewRows, Schema, Training, is_distributed, lazily, read_new
 from ssanova.inference.components import (
     CONSTANT,
     OFFSET,
@@ -32,6 +32,18 @@ AnyFit = TypeVar("AnyFit", bound="Fit")
 Result = TypeVar("Result")
 
 _MOST_RANGES_SHOWN = 5
+
+
+def common_fields(training: Training, description: Description) -> dict[str, Any]:
+    """The fields of `Fit` that the data alone decide."""
+    return {
+        "schema": training.schema,
+        "summaries": summarise(description),
+        "n_rows": training.n_rows,
+        "n": training.n,
+        "n_dropped": training.n_dropped,
+        "training_frame": training.frame,
+    }
 
 
 def lazy_on_dask(method: Callable[[AnyFit, Any], Result]) -> Callable[[AnyFit, Any], Result]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
-from ssanova.design.summaries import summarise
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import Role, Training
 from ssanova.inference.sandwich import design_sandwich
@@ -19,6 +18,7 @@ from ssanova.likelihood.families import Family
 from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.objective import Data
 from ssanova.likelihood.solving import Options, Solution
+from ssanova.models.base import common_fields
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
 from ssanova.progress import progress_bar
@@ -59,19 +59,10 @@ def fit_model(
     criterion = read_criterion(request.criterion, CRITERIA)
     options = _options(request, "gacv" if callable(criterion) else criterion, description, labels)
     data = data or Data(training.source, training.n_rows, training.n, training.is_weighted)
-    summaries = summarise(description)
+    common = common_fields(training, description)
 
     def as_fit(estimate: Estimate, tuning: Tuning) -> AnyFit:
-        return make(
-            schema=training.schema,
-            summaries=summaries,
-            tuning=tuning,
-            n_rows=training.n_rows,
-            n=training.n,
-            n_dropped=training.n_dropped,
-            training_frame=training.frame,
-            estimate=estimate,
-        )
+        return make(**common, tuning=tuning, estimate=estimate)
 
     with single_threaded_blas(), progress_bar(request.progress, family.name) as report:
         options = replace(options, report=report)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ssanova.arrays import FloatArray
 from ssanova.design import describe
-from ssanova.design.summaries import summarise
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import is_distributed, read_costs, read_priors, read_training
 from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.models.base import common_fields
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.options import (
@@ -123,18 +123,13 @@ def msvm(
         if (shares := read_priors(priors, classes)) is not None:
             losses = losses * (shares * masses.sum() / masses)[:, None]
         rows = distinct_rows(table, losses, canonical_order(description, masses))
-        summaries = summarise(description)
+        common = common_fields(training, description)
 
         def as_fit(fitted: Fitted, tuning: Tuning) -> MSVMFit:
             is_support = fitted.solution.duals.max(axis=0)[rows.of_rows] > 0
             return MSVMFit(
-                schema=training.schema,
-                summaries=summaries,
+                **common,
                 tuning=tuning,
-                n_rows=training.n_rows,
-                n=training.n,
-                n_dropped=training.n_dropped,
-                training_frame=training.frame,
                 class_mass=masses,
                 machine=fitted.machine,
                 lambdas=fitted.lambdas,
