@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.design.marginals import Axis, measure_all
+from ssanova.design.marginals import VariableAxis, measure_all
 from ssanova.design.sampling import Ranges, sample_jointly
 from ssanova.formula import Factor
 from ssanova.frames import Schema, Training
 from ssanova.kernels.closed_forms import KernelFunction
-from ssanova.kernels.measure import Measure, Sample
+from ssanova.kernels.measure import JointSample, Measure
 from ssanova.table import Source, Table
 
 # Several times the most landmarks that a joint kernel is given.
@@ -23,12 +23,12 @@ class Description:
     schema: Schema
     source: Source[Table]
     n: float
-    measures: Mapping[Axis, Measure]  # of every variable; a category's is that of its codes
+    measures: Mapping[VariableAxis, Measure]  # of every variable; a category's is that of its codes
     user_kernels: Mapping[str, KernelFunction]
-    _samples: dict[tuple[str, ...], Sample] = field(default_factory=dict)
+    _samples: dict[tuple[str, ...], JointSample] = field(default_factory=dict)
 
     def measure(self, name: str, period: float | None = None) -> Measure:
-        return self.measures[Axis(name, period)]
+        return self.measures[VariableAxis(name, period)]
 
     def shares(self, name: str) -> FloatArray:
         """Of a categorical variable's levels."""
@@ -44,7 +44,7 @@ class Description:
         heaping = 0.0 if measure.is_binned else float(measure.weights @ measure.weights)
         return round(measure.kurtosis, 6) if has_shape else np.inf, round(heaping, 9), name
 
-    def sample(self, names: tuple[str, ...]) -> Sample:
+    def sample(self, names: tuple[str, ...]) -> JointSample:
         if names not in self._samples:
             # Each from its shorter tail: the sample ignores the variables' order and signs.
             in_order = tuple(sorted(names, key=self.place))
@@ -68,8 +68,8 @@ def describe(
 ) -> Description:
     schema, source = training.schema, training.source
     categories = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
-    axes = [Axis(name) for name in schema.variables if name not in categories]
-    axes += [Axis(f.names[0], period_of(f)) for f in schema.formula.factors if period_of(f)]
+    axes = [VariableAxis(name) for name in schema.variables if name not in categories]
+    axes += [VariableAxis(f.names[0], period_of(f)) for f in schema.formula.factors if period_of(f)]
     measures = measure_all(source, axes)
     if categories:
         mass = source.reduce(lambda table: _mass_by_level(table, categories))
@@ -77,7 +77,9 @@ def describe(
         for name, by_level in zip(categories, np.split(mass, ends[:-1]), strict=True):
             codes = np.arange(len(by_level), dtype=np.float64)
             ranks = np.linspace(0, 1, len(codes))
-            measures[Axis(name)] = Measure(0.0, codes[-1], codes, by_level / by_level.sum(), ranks)
+            measures[VariableAxis(name)] = Measure(
+                0.0, codes[-1], codes, by_level / by_level.sum(), ranks
+            )
     return Description(schema, source, training.n, measures, user_kernels or {})
 
 

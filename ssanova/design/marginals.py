@@ -23,7 +23,7 @@ EDGE_SHIFT = 0.3819660112501051
 _SAME_IN_RANGE, _SAME_IN_SIZE = 1e-11, 1e-14
 
 
-class Axis(NamedTuple):
+class VariableAxis(NamedTuple):
     """A numeric variable, taken modulo `period` if there is one."""
 
     name: str
@@ -34,7 +34,7 @@ class Axis(NamedTuple):
         return values if self.period is None else values % self.period
 
 
-def measure_all(source: Source[Table], axes: Sequence[Axis]) -> dict[Axis, Measure]:
+def measure_all(source: Source[Table], axes: Sequence[VariableAxis]) -> dict[VariableAxis, Measure]:
     """All the axes at once: one pass, and one or two more where there are many distinct values."""
     found = source.reduce(lambda table: _distinct_by_axis(table, axes), _add_by_axis)
     measures = {axis: seen.measure() for axis, seen in found.items() if len(seen.values)}
@@ -145,17 +145,21 @@ class _Histogram:
 _Summary = TypeVar("_Summary", _Distinct, _Histogram)
 
 
-def _add_by_axis(a: dict[Axis, _Summary], b: dict[Axis, _Summary]) -> dict[Axis, _Summary]:
+def _add_by_axis(
+    a: dict[VariableAxis, _Summary], b: dict[VariableAxis, _Summary]
+) -> dict[VariableAxis, _Summary]:
     return {axis: a[axis] + b[axis] for axis in a}
 
 
-def _distinct_by_axis(table: Table, axes: Sequence[Axis]) -> dict[Axis, _Distinct]:
+def _distinct_by_axis(table: Table, axes: Sequence[VariableAxis]) -> dict[VariableAxis, _Distinct]:
     mass = table.mass
     return {axis: _Distinct.of(axis.read(table), mass) for axis in axes}
 
 
-def _histograms(source: Source[Table], edges: Mapping[Axis, FloatArray]) -> dict[Axis, _Histogram]:
-    def count(table: Table) -> dict[Axis, _Histogram]:
+def _histograms(
+    source: Source[Table], edges: Mapping[VariableAxis, FloatArray]
+) -> dict[VariableAxis, _Histogram]:
+    def count(table: Table) -> dict[VariableAxis, _Histogram]:
         mass = table.mass
         return {axis: _Histogram.of(axis.read(table), mass, edges[axis]) for axis in edges}
 

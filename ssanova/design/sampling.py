@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ssanova.arrays import FloatArray
 from ssanova.design.marginals import EDGE_SHIFT
-from ssanova.kernels.measure import Sample
+from ssanova.kernels.measure import JointSample
 from ssanova.table import Source, Table
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
@@ -32,7 +32,7 @@ def row_keys(table: Table, ranges: Ranges, seed: int = 0) -> Keys:
     return keys
 
 
-def sample_jointly(source: Source[Table], ranges: Ranges, most_rows: int) -> Sample:
+def sample_jointly(source: Source[Table], ranges: Ranges, most_rows: int) -> JointSample:
     """The distinct rows of the variables in `ranges` that have the smallest keys."""
 
     def smallest(keys: Keys, points: FloatArray, mass: FloatArray, is_complete: bool) -> _Kept:
@@ -53,4 +53,4 @@ def sample_jointly(source: Source[Table], ranges: Ranges, most_rows: int) -> Sam
         return smallest(keys, np.hstack([a[1], b[1]]), mass, a[3] and b[3])
 
     _, points, mass, is_complete = source.reduce(of_part, merge)
-    return Sample(points, mass / mass.sum(), is_complete)
+    return JointSample(points, mass / mass.sum(), is_complete)

@@ -11,7 +11,7 @@ from ssanova.errors import DataError
 from ssanova.formula import Factor
 from ssanova.frames import Schema
 from ssanova.kernels import levels, splines
-from ssanova.kernels.closed_forms import Gaussian, ThinPlate, UserKernel
+from ssanova.kernels.closed_forms import GaussianKernel, ThinPlate, UserKernel
 from ssanova.kernels.landmarks import LandmarkBasis, on_landmarks
 from ssanova.kernels.linear import linear, plane
 from ssanova.kernels.measure import Measure
@@ -80,10 +80,10 @@ def _joint(factor: Factor, description: Description, rank: int, sigma: float) ->
     names = factor.names
     sample = description.sample(names)
     centre, scale = description.standardisation(names)
-    kernel: Gaussian | ThinPlate | UserKernel
+    kernel: GaussianKernel | ThinPlate | UserKernel
     if factor.kernel == "gaussian":
         check_standardisable(factor, description)
-        kernel = Gaussian(sigma)
+        kernel = GaussianKernel(sigma)
     elif factor.kernel == "thinplate":
         widest = max(description.measure(name).width for name in names)
         kernel, scale = ThinPlate(), np.full(len(names), widest)

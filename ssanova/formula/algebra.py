@@ -27,7 +27,7 @@ _COUNTLESS = 10**15  # sizes above this are not worth counting or printing
 
 
 @dataclass(frozen=True)
-class Expansion:
+class TermExpansion:
     """Terms, each with the place that gave it.
 
     `removed` are all that follow a `-`, and `absent` those of them that were not there to remove.
@@ -38,12 +38,12 @@ class Expansion:
     absent: dict[Term, Place]
 
 
-def expand(parts: list[tuple[bool, Node]], reader: FactorReader) -> Expansion:
+def expand(parts: list[tuple[bool, Node]], reader: FactorReader) -> TermExpansion:
     """Expand a sum, given as `summands` gives it."""
     expander = _Expander(reader)
     kept = sorted(expander.add_up(parts), key=lambda term: len(term.factors))
     absent = {term: at for term, at in expander.removed.items() if term not in expander.taken_out}
-    return Expansion(
+    return TermExpansion(
         expander.restore({term: expander.places[term] for term in kept}),
         expander.restore(expander.removed),
         expander.restore(absent),

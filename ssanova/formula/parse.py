@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ssanova.errors import FormulaError
 from ssanova.formula.advice import backtick_advice
-from ssanova.formula.algebra import Expansion, expand
+from ssanova.formula.algebra import TermExpansion, expand
 from ssanova.formula.expressions import Column, Expression
 from ssanova.formula.factors import KERNELS, FactorReader
 from ssanova.formula.rules import check_model
@@ -89,7 +89,7 @@ def _parse(
     return formula
 
 
-def _with_main_effect(expansion: Expansion, column: str, place: Place) -> Expansion:
+def _with_main_effect(expansion: TermExpansion, column: str, place: Place) -> TermExpansion:
     main_effects = {term: at for term, at in expansion.terms.items() if len(term.factors) == 1}
     if any(term.factors[0].variables[0].columns == (column,) for term in main_effects):
         return expansion

@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import TypeAlias
 
 from ssanova.formula.advice import listing
-from ssanova.formula.algebra import Expansion
+from ssanova.formula.algebra import TermExpansion
 from ssanova.formula.expressions import written
 from ssanova.formula.terms import Factor, Formula, Term
 from ssanova.formula.tokens import Mistake, Place, shorten
@@ -13,7 +13,7 @@ from ssanova.formula.tokens import Mistake, Place, shorten
 _Effect: TypeAlias = frozenset[frozenset[str]]
 
 
-def check_model(formula: Formula, expansion: Expansion, response_place: Place) -> None:
+def check_model(formula: Formula, expansion: TermExpansion, response_place: Place) -> None:
     """Raise a `Mistake` at the first rule that is broken."""
     _check_response(formula, expansion, response_place)
     for term, place in expansion.terms.items():
@@ -33,7 +33,7 @@ def _written(factors: tuple[Factor, ...], operator: str = ":") -> str:
     return shorten(operator.join(parts))
 
 
-def _check_response(formula: Formula, expansion: Expansion, response_place: Place) -> None:
+def _check_response(formula: Formula, expansion: TermExpansion, response_place: Place) -> None:
     """A response may share some of its columns, as in I(after - before) ~ before, but not all."""
     own = set(formula.response.columns)
     if own <= set(formula.columns):
@@ -66,7 +66,7 @@ def _check_interaction(term: Term, place: Place) -> None:
         seen.update(factor.names)
 
 
-def _check_distinct(expansion: Expansion) -> None:
+def _check_distinct(expansion: TermExpansion) -> None:
     main_effects: dict[_Effect, Term] = {}
     labels: dict[str, Term] = {}
     for term, place in expansion.terms.items():
@@ -85,7 +85,7 @@ def _check_distinct(expansion: Expansion) -> None:
             )
 
 
-def _check_removals(expansion: Expansion) -> None:
+def _check_removals(expansion: TermExpansion) -> None:
     """`gaussian(.) - id` and `linear(.) - id` look as if they left id out, and would not."""
     keepers: dict[_Effect, Term] = {}
     for term in expansion.terms if expansion.absent else ():
@@ -104,7 +104,7 @@ def _check_removals(expansion: Expansion) -> None:
             )
 
 
-def _check_lower_terms(expansion: Expansion) -> None:
+def _check_lower_terms(expansion: TermExpansion) -> None:
     accounted = {_effect(term.factors) for term in (*expansion.terms, *expansion.removed)}
     checked: set[_Effect] = {frozenset()}
     for term, place in expansion.terms.items():

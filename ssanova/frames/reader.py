@@ -17,7 +17,7 @@ from ssanova.formula import Formula
 from ssanova.frames.cells import RowNames
 from ssanova.frames.inputs import Part, read_part
 from ssanova.frames.rows import (
-    Rows,
+    CompleteRows,
     complete_rows,
     constant,
     encode_options,
@@ -54,17 +54,17 @@ class Plan:
     uses: Uses
     readings: Mapping[str, Reading]
 
-    def rows(self, part: Part) -> Rows:
+    def rows(self, part: Part) -> CompleteRows:
         return complete_rows(part, self.uses, self.readings)
 
-    def survey(self, part: Part) -> tuple[Rows, Survey]:
+    def survey(self, part: Part) -> tuple[CompleteRows, Survey]:
         rows = self.rows(part)
         for option in _MULTIPLIERS:
             if option in self.uses.options:
                 self._check_multiplier(option, part, rows)
         return rows, survey_rows(part, rows, self.uses)
 
-    def _check_multiplier(self, option: str, part: Part, rows: Rows) -> None:
+    def _check_multiplier(self, option: str, part: Part, rows: CompleteRows) -> None:
         values = rows.numbers[self.uses.options[option].source]
         is_bad, rule = values < 0, "they cannot be negative"
         if option == "counts" and not is_bad.any():
@@ -84,7 +84,7 @@ class Encoder:
     totals: Totals
     checks: tuple[RowCheck, ...]
 
-    def table(self, rows: Rows) -> Table:
+    def table(self, rows: CompleteRows) -> Table:
         roles = encode_options(rows, self.plan.uses, self.groups)
         ones = constant(1.0, len(rows.names))
         weights = roles.pop("weights", ones)

@@ -22,7 +22,7 @@ _SLIP_SIMILARITY = 0.85
 
 
 @dataclass(frozen=True)
-class Rows:
+class CompleteRows:
     """The complete rows of a part, finite and not yet encoded. A censored cause is blank."""
 
     numbers: Mapping[str, FloatArray]
@@ -37,7 +37,7 @@ def constant(value: float, n_rows: int) -> FloatArray:
     return np.ndarray((n_rows,), float, np.float64(value).tobytes(), strides=(0,))
 
 
-def complete_rows(part: Part, uses: Uses, readings: Mapping[str, Reading]) -> Rows:
+def complete_rows(part: Part, uses: Uses, readings: Mapping[str, Reading]) -> CompleteRows:
     numbers = {name: part.cells[name].floats(readings[name]) for name in uses.numbers}
     labels = {name: part.cells[name].coded for name in uses.labels if name not in uses.computed}
     suspects = [name for name, values in numbers.items() if not np.isfinite(values).all()]
@@ -76,7 +76,7 @@ def complete_rows(part: Part, uses: Uses, readings: Mapping[str, Reading]) -> Ro
     if uses.classes is not None and uses.censored is not NO_CENSORING:
         cause = labels[uses.classes]
         labels[uses.classes] = _blank_censored(uses.classes, cause, plain(uses.censored), names)
-    return Rows(numbers | computed, labels, offset, names, gaps)
+    return CompleteRows(numbers | computed, labels, offset, names, gaps)
 
 
 def option_title(option: str, part: Part, uses: Uses) -> str:
@@ -127,7 +127,7 @@ def _blank_censored(name: str, cause: Coded, censored: Label | None, names: RowN
     return Coded(np.where(is_censored[cause.codes], -1, cause.codes), cause.labels)
 
 
-def encode_predictors(rows: Rows, schema: Schema) -> dict[str, FloatArray]:
+def encode_predictors(rows: CompleteRows, schema: Schema) -> dict[str, FloatArray]:
     kernels = schema.uses.kernels
     return {
         name: variable.codes(
@@ -139,14 +139,16 @@ def encode_predictors(rows: Rows, schema: Schema) -> dict[str, FloatArray]:
     }
 
 
-def encode_response(rows: Rows, response: Variable, uses: Uses) -> FloatArray:
+def encode_response(rows: CompleteRows, response: Variable, uses: Uses) -> FloatArray:
     if not response.is_categorical:
         return rows.numbers[response.name]
     codes = response.codes(rows.labels[response.name], rows.names)
     return codes if uses.censored is NO_CENSORING else np.nan_to_num(codes, copy=False, nan=-1.0)
 
 
-def encode_options(rows: Rows, uses: Uses, groups: Mapping[str, Variable]) -> dict[str, FloatArray]:
+def encode_options(
+    rows: CompleteRows, uses: Uses, groups: Mapping[str, Variable]
+) -> dict[str, FloatArray]:
     return {
         option: groups[option].codes(rows.labels[role.source], rows.names)
         if role.kind == "group"

@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.errors import DataError, DataWarning, warn
 from ssanova.frames.inputs import Part
 from ssanova.frames.labels import Coded, Label, in_order
-from ssanova.frames.rows import Rows
+from ssanova.frames.rows import CompleteRows
 from ssanova.frames.uses import Uses
 
 MAX_CLASSES = 100
@@ -84,7 +84,7 @@ class Survey:
         )
 
 
-def survey_rows(part: Part, rows: Rows, uses: Uses) -> Survey:
+def survey_rows(part: Part, rows: CompleteRows, uses: Uses) -> Survey:
     n_rows = len(rows.names)
     counts, weights = (
         rows.numbers[uses.options[option].source] if option in uses.options else None

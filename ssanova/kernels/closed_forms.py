@@ -22,7 +22,7 @@ def squared_distances(s: FloatArray, t: FloatArray) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class GaussianKernel:
     sigma: float
 
     def __call__(self, s: FloatArray, t: FloatArray) -> FloatArray:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import null_space
 
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.kernels.closed_forms import Gaussian, ThinPlate, UserKernel
-from ssanova.kernels.measure import Sample
+from ssanova.kernels.closed_forms import GaussianKernel, ThinPlate, UserKernel
+from ssanova.kernels.measure import JointSample
 from ssanova.kernels.mercer import Subspace, diagonalise
 
 # With this many landmarks, the leading eigenfunctions hardly depend on which were chosen.
@@ -16,7 +16,7 @@ _LANDMARKS_PER_FEATURE, _SPARE_LANDMARKS = 1.5, 60
 
 @dataclass(frozen=True)
 class LandmarkBasis:
-    kernel: Gaussian | ThinPlate | UserKernel
+    kernel: GaussianKernel | ThinPlate | UserKernel
     centre: FloatArray
     scale: FloatArray
     landmarks: FloatArray  # (landmarks, coordinates), centred and scaled
@@ -53,8 +53,8 @@ def choose_landmarks(points: FloatArray, count: int) -> IntArray:
 
 
 def on_landmarks(
-    kernel: Gaussian | ThinPlate | UserKernel,
-    sample: Sample,
+    kernel: GaussianKernel | ThinPlate | UserKernel,
+    sample: JointSample,
     centre: FloatArray,
     scale: FloatArray,
     rank: int,
@@ -85,6 +85,6 @@ def on_landmarks(
     return Subspace("smooth", basis, is_smooth=True, is_whole=rotation.is_whole)
 
 
-def _null(kernel: Gaussian | ThinPlate | UserKernel, points: FloatArray) -> FloatArray:
+def _null(kernel: GaussianKernel | ThinPlate | UserKernel, points: FloatArray) -> FloatArray:
     ones = np.ones((1, len(points)))
     return np.vstack([ones, points.T]) if isinstance(kernel, ThinPlate) else ones

@@ -68,7 +68,7 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class Sample:
+class JointSample:
     """Several variables jointly: their distinct rows, or a fair sample of them."""
 
     points: FloatArray  # (coordinates, rows), in an order that does not depend on the data's

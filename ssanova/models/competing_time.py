@@ -10,7 +10,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Description
-from ssanova.design.marginals import Axis, measure_all
+from ssanova.design.marginals import VariableAxis, measure_all
 from ssanova.design.summaries import PairSummary, Summaries, bin_of
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula import Expression, Formula
@@ -125,7 +125,7 @@ def on_the_clock(description: Description, clock: Clock, exposure: FloatArray) -
     mass = clock.intervals.widths * (exposure + 1e-9 * exposure.max())
     ones = np.ones(len(mass))
     table = Table(clock.values, ones, mass, ones, 0 * ones)
-    measures = measure_all(in_parts(table), [Axis(name) for name in clock.values])
+    measures = measure_all(in_parts(table), [VariableAxis(name) for name in clock.values])
     return replace(description, measures={**description.measures, **measures})
 
 

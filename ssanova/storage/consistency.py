@@ -14,7 +14,7 @@ from ssanova.design.design import Design, Marginal
 from ssanova.design.summaries import Summary
 from ssanova.errors import DataError
 from ssanova.frames import Schema
-from ssanova.kernels.closed_forms import Gaussian, ThinPlate, UserKernel
+from ssanova.kernels.closed_forms import GaussianKernel, ThinPlate, UserKernel
 from ssanova.kernels.landmarks import LandmarkBasis
 from ssanova.kernels.levels import LevelBasis
 from ssanova.kernels.linear import LinearBasis
@@ -211,7 +211,7 @@ _CHECKS: dict[type, Callable[[Any], None]] = {
     Marginal: _marginal,
     Design: _design,
     Estimate: _estimate,
-    Gaussian: lambda kernel: _need(kernel.sigma > 0, "the widths"),
+    GaussianKernel: lambda kernel: _need(kernel.sigma > 0, "the widths"),
     GaussianTerm: _gaussian_term,
     Tuning: _tuning,
     Schema: _schema,

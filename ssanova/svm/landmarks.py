@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.arrays import FloatArray
-from ssanova.kernels.closed_forms import Gaussian
+from ssanova.kernels.closed_forms import GaussianKernel
 from ssanova.kernels.landmarks import choose_landmarks
 from ssanova.svm.sample import MEMORY_BUDGET, MOST_EXACT_ROWS, Sample, Setting, kernel_sums
 
@@ -51,14 +51,14 @@ def find_landmarks(sample: Sample, setting: Setting) -> list[Landmarks]:
     return complete if len(complete) == len(found) else []
 
 
-def _spread_out(points: FloatArray, kernel: Gaussian, count: int) -> Landmarks:
+def _spread_out(points: FloatArray, kernel: GaussianKernel, count: int) -> Landmarks:
     candidates = points[:: 1 + len(points) // _CANDIDATES]
     centres = candidates[choose_landmarks(candidates, count)]
     factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
     return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank])
 
 
-def _spanning(points: FloatArray, kernel: Gaussian, most: int) -> Landmarks | None:
+def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmarks | None:
     """Rows whose sections span all the others', by pivoted Cholesky; None if `most` do not."""
     factor, unexplained = np.empty((most, len(points))), np.ones(len(points))
     chosen: list[int] = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Design, Values
-from ssanova.kernels.closed_forms import Gaussian
+from ssanova.kernels.closed_forms import GaussianKernel
 from ssanova.svm.sample import kernel_sums
 
 Key = tuple[str, str]  # a component's term, and its own name
@@ -39,7 +39,7 @@ class Coordinates:
 @dataclass(frozen=True)
 class GaussianTerm:
     coordinates: Coordinates
-    kernel: Gaussian
+    kernel: GaussianKernel
     centres: FloatArray  # the support vectors, or landmarks
     coefficients: FloatArray  # (classes, centres)
     means: FloatArray  # over the training data; taken off, so that the term averages zero

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ssanova.arrays import FloatArray
-from ssanova.kernels.closed_forms import Gaussian
+from ssanova.kernels.closed_forms import GaussianKernel
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
 from ssanova.svm.problem import Problem
 
@@ -73,10 +73,10 @@ class Sample:
             variances[columns] = multiplier * self.eigenvalues[columns]
         return variances
 
-    def gaussians(self, setting: Setting) -> list[tuple[FloatArray, Gaussian, float]]:
+    def gaussians(self, setting: Setting) -> list[tuple[FloatArray, GaussianKernel, float]]:
         """The points, kernel and multiplier of each Gaussian component."""
         multipliers = self.multipliers(setting)[len(self.columns) :]
-        kernels = [Gaussian(float(sigma)) for sigma in setting.sigmas]
+        kernels = [GaussianKernel(float(sigma)) for sigma in setting.sigmas]
         return list(zip(self.points, kernels, multipliers.tolist(), strict=True))
 
     def dense_type(self, setting: Setting, least_ridge: float) -> DTypeLike:
@@ -118,7 +118,7 @@ class Sample:
 
 
 def kernel_sums(
-    kernel: Gaussian,
+    kernel: GaussianKernel,
     centres: FloatArray,
     coefficients: FloatArray,
     points: FloatArray,

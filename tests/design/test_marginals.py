@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ssanova.design.marginals import Axis, measure_all
+from ssanova.design.marginals import VariableAxis, measure_all
 from ssanova.design.sampling import sample_jointly
 from ssanova.table import MemorySource, Table
 
@@ -23,7 +23,7 @@ def source_of(x, most_rows=N):
 
 
 def measure_of(source):
-    return measure_all(source, [Axis("x")])[Axis("x")]
+    return measure_all(source, [VariableAxis("x")])[VariableAxis("x")]
 
 
 @pytest.mark.parametrize("kind", DRAWS)
