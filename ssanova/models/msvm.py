@@ -24,11 +24,11 @@ from ssanova.models.options import (
     read_seed,
 )
 from ssanova.progress import progress_bar
-from ssanova.svm.fitting import Fitted
-from ssanova.svm.judge import CRITERIA
+from ssanova.svm.fitting import MachineEstimate
 from ssanova.svm.machine import Key
 from ssanova.svm.rows import distinct_rows
-from ssanova.svm.training import Request, train
+from ssanova.svm.training import MachineOptions, train
+from ssanova.svm.trials import CRITERIA
 from ssanova.threads import single_threaded_blas
 from ssanova.tuning.record import Tuning
 
@@ -125,7 +125,7 @@ def msvm(
         rows = distinct_rows(table, losses, canonical_order(description, masses))
         common = common_fields(training, description)
 
-        def as_fit(fitted: Fitted, tuning: Tuning) -> MSVMFit:
+        def as_fit(fitted: MachineEstimate, tuning: Tuning) -> MSVMFit:
             is_support = fitted.solution.duals.max(axis=0)[rows.of_rows] > 0
             return MSVMFit(
                 **common,
@@ -143,12 +143,12 @@ def msvm(
                 is_support=is_support,
             )
 
-        def by_user(fitted: Fitted) -> float:
+        def by_user(fitted: MachineEstimate) -> float:
             empty = np.empty((0, 0))
             pending = Tuning("user", "being searched", np.nan, True, 0, (), empty, empty.ravel())
             return checked_value(chosen(as_fit(fitted, pending)))
 
-        request = Request(
+        request = MachineOptions(
             criterion=by_user if callable(chosen) else chosen,
             ranks=read_rank(rank),
             select=select,

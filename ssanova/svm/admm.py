@@ -21,7 +21,7 @@ _CHECK_EVERY = 6
 
 
 @dataclass(frozen=True)
-class Iterate:
+class AdmmIterate:
     """Duals and scores at the training rows; with folds, stacked on a first axis."""
 
     duals: FloatArray
@@ -44,9 +44,9 @@ class Iterate:
         return self.duals + self.excess / ridge
 
 
-def cold_start(bounds: FloatArray) -> Iterate:
+def cold_start(bounds: FloatArray) -> AdmmIterate:
     zeros = np.zeros_like(bounds)
-    return Iterate(zeros, zeros, zeros)
+    return AdmmIterate(zeros, zeros, zeros)
 
 
 def first_ridge(gram: Gram) -> float:
@@ -57,7 +57,7 @@ def first_ridge(gram: Gram) -> float:
 
 def step(
     state: FloatArray, bounds: FloatArray, smoother: Smoother, ridge: float, rounding: float
-) -> Iterate:
+) -> AdmmIterate:
     """The iterate at `state`. ADMM then moves the state along its residual."""
     duals = np.maximum(state / (1 + rounding / ridge), 0)
     np.minimum(duals, bounds, out=duals)
@@ -67,10 +67,12 @@ def step(
     smoothed = smoother(targets.reshape(-1, state.shape[-1])).reshape(state.shape)
     residual -= smoothed
     smoothed *= -ridge
-    return Iterate(duals, smoothed, residual)
+    return AdmmIterate(duals, smoothed, residual)
 
 
-def settle(gram: Gram, bounds: FloatArray, rounding: float, start: Iterate | None) -> Iterate:
+def settle(
+    gram: Gram, bounds: FloatArray, rounding: float, start: AdmmIterate | None
+) -> AdmmIterate:
     """Solve the rounded problem just well enough to judge the classifier."""
     ridge = first_ridge(gram)
     # Too large a ridge stops early with too many rows on the margin, which flatters the criteria.

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray
-from ssanova.svm.admm import Iterate
+from ssanova.svm.admm import AdmmIterate
 from ssanova.svm.grams import Gram
-from ssanova.svm.problem import Problem, centre
+from ssanova.svm.problem import HingeProblem, centre
 from ssanova.tuning.folds import N_FOLDS, deal_copies
 
 # A wide ramp steadies the count of errors, but favours wide kernels for their confidence. Past this
@@ -15,7 +15,7 @@ _TYPICAL_LEADS = 3.0
 
 
 def ramp(
-    problem: Problem, scores: FloatArray, judged: BoolArray | slice = slice(None)
+    problem: HingeProblem, scores: FloatArray, judged: BoolArray | slice = slice(None)
 ) -> FloatArray:
     """The cost of the strongest wrong class, phased in as the true class's lead falls past zero."""
     rows = np.arange(len(problem))
@@ -30,7 +30,7 @@ def ramp(
     return losses
 
 
-def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
+def left_out_scores(problem: HingeProblem, gram: Gram, iterate: AdmmIterate) -> FloatArray:
     """Each row's scores had one copy of it been left out, exactly while the margin set stays."""
     duals = iterate.duals
     on_margin = problem.on_margin(duals)
@@ -46,7 +46,7 @@ def left_out_scores(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArra
     return scores
 
 
-def classic_gacv(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
+def classic_gacv(problem: HingeProblem, gram: Gram, iterate: AdmmIterate) -> FloatArray:
     """The published score: the hinge loss, plus each row's pull on its own scores."""
     active = (iterate.duals > 0) | (iterate.excess >= 0)
     copy_weights = problem.weights / np.maximum(problem.counts, 1)
@@ -56,7 +56,7 @@ def classic_gacv(problem: Problem, gram: Gram, iterate: Iterate) -> FloatArray:
     return losses
 
 
-def fold_shares(problem: Problem, generator: np.random.Generator) -> FloatArray:
+def fold_shares(problem: HingeProblem, generator: np.random.Generator) -> FloatArray:
     """(folds, rows): the share of each row held out. Rows are dealt round, class by class."""
     order = np.lexsort((generator.random(len(problem)), problem.labels))
     dealt = deal_copies(problem.counts, np.argsort(order) % N_FOLDS, seed=int(order[0]))

@@ -6,13 +6,13 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.progress import Report
+from ssanova.svm.design import MachineDesign
 from ssanova.svm.freedom import degrees_of_freedom
 from ssanova.svm.landmarks import find_landmarks, on_landmarks
-from ssanova.svm.layout import Layout
 from ssanova.svm.machine import GaussianTerm, Machine
 from ssanova.svm.rows import DistinctRows
-from ssanova.svm.sample import MOST_EXACT_ROWS, Setting, kernel_sums
-from ssanova.svm.solution import Solution
+from ssanova.svm.sample import MOST_EXACT_ROWS, Hyperparameters, kernel_sums
+from ssanova.svm.solution import HingeSolution
 from ssanova.svm.solver import LEAST_SINGLE_PRECISION_RIDGE, solve
 
 # With more rows the solver stops at the accepted gap, which single precision can reach.
@@ -20,11 +20,11 @@ _MOST_DOUBLE_PRECISION_ROWS = 2_000
 
 
 @dataclass(frozen=True)
-class Fitted:
+class MachineEstimate:
     """The machine and `edf` have the table's order of classes; the solution has the problem's."""
 
     machine: Machine
-    solution: Solution
+    solution: HingeSolution
     lambdas: FloatArray  # infinite for a dropped component
     sigmas: FloatArray
     edf: FloatArray  # (classes, components)
@@ -32,12 +32,14 @@ class Fitted:
     n_landmarks: int  # 0 where the kernels are exact
 
 
-def fit_machine(layout: Layout, rows: DistinctRows, setting: Setting, report: Report) -> Fitted:
+def fit_machine(
+    layout: MachineDesign, rows: DistinctRows, setting: Hyperparameters, report: Report
+) -> MachineEstimate:
     sample = layout.sample(rows)
     solved, own_setting = sample, setting
     if landmarks := find_landmarks(sample, setting):
         solved = on_landmarks(sample, setting, landmarks)
-        own_setting = Setting(setting.amplitudes, np.empty(0))
+        own_setting = Hyperparameters(setting.amplitudes, np.empty(0))
     dense_type = sample.dense_type(setting, LEAST_SINGLE_PRECISION_RIDGE)
     is_small = len(sample) <= _MOST_DOUBLE_PRECISION_ROWS
     gram = solved.gram(own_setting, np.float64 if is_small else dense_type)
@@ -67,7 +69,7 @@ def fit_machine(layout: Layout, rows: DistinctRows, setting: Setting, report: Re
     on_margin = sample.problem.on_margin(solution.duals)
     with np.errstate(divide="ignore"):
         lambdas = 1 / (2 * rows.problem.counts.sum() * sample.multipliers(setting))
-    return Fitted(
+    return MachineEstimate(
         machine,
         solution,
         lambdas,

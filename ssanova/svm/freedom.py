@@ -5,14 +5,14 @@ import numpy as np
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.svm.grams import DenseGram, Gram, contrasts_of, inverse_root
 from ssanova.svm.problem import centre
-from ssanova.svm.sample import Sample, Setting
+from ssanova.svm.sample import Hyperparameters, KernelSample
 
 # Inverting a larger margin system would take longer than the fit.
 _LARGEST_SYSTEM = 3_000
 
 
 def degrees_of_freedom(
-    sample: Sample, setting: Setting, gram: Gram, on_margin: BoolArray
+    sample: KernelSample, setting: Hyperparameters, gram: Gram, on_margin: BoolArray
 ) -> FloatArray:
     """(classes, components); NaN where the margin system is too large."""
     n_classes, n_features = len(on_margin), len(sample.features)

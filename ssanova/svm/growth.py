@@ -8,7 +8,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Component, Design
-from ssanova.svm.layout import Layout, design_of
+from ssanova.svm.design import MachineDesign, design_of
 from ssanova.svm.machine import Key
 from ssanova.svm.problem import centre
 from ssanova.svm.rows import DistinctRows
@@ -24,7 +24,7 @@ _LEAST_SHARE = 0.02
 _LEAST_DEVIATIONS = 6.0
 
 
-def higher_ranks(layout: Layout, rows: DistinctRows, duals: FloatArray) -> dict[Key, int]:
+def higher_ranks(layout: MachineDesign, rows: DistinctRows, duals: FloatArray) -> dict[Key, int]:
     """The rank that each component short of features should have."""
     present = {(c.term, c.name): c for c in layout.design.components if c.rank and not c.is_whole}
     total = sum(len(component.eigenvalues) for component in present.values())

@@ -12,8 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 from ssanova.arrays import FloatArray
 from ssanova.progress import Report
 from ssanova.svm.grams import FeatureGram, contrasts_of
-from ssanova.svm.problem import Problem
-from ssanova.svm.solution import IDEAL_GAP, Solution, certify
+from ssanova.svm.problem import HingeProblem
+from ssanova.svm.solution import IDEAL_GAP, HingeSolution, certify
 
 _MOST_ITERATIONS = 150
 _STEP_SHARE = 0.99  # of the way to the boundary
@@ -22,30 +22,30 @@ _EXHAUSTED = 1e-13
 
 
 @dataclass(frozen=True)
-class _Point:
+class _InteriorPoint:
     """A point, or a move from one."""
 
     coefficients: FloatArray  # (contrasts, features), scaled to prior variance 1
     levels: FloatArray  # (2, entries): each dual's distance from 0 and from its bound, as shares
     slacks: FloatArray  # (2, entries): how far the score is below and above the margin
 
-    def moved(self, move: "_Point", length: float) -> "_Point":
-        return _Point(
+    def moved(self, move: "_InteriorPoint", length: float) -> "_InteriorPoint":
+        return _InteriorPoint(
             self.coefficients + length * move.coefficients,
             self.levels + length * move.levels,
             self.slacks + length * move.slacks,
         )
 
-    def reach(self, move: "_Point") -> float:
+    def reach(self, move: "_InteriorPoint") -> float:
         """The longest step, up to 1, that stays inside."""
         fastest = -min((move.levels / self.levels).min(), (move.slacks / self.slacks).min())
         return float(_STEP_SHARE / max(fastest, _STEP_SHARE))
 
 
-class _System:
+class _OptimalityConditions:
     """The optimality conditions. The entries are the pairs of a class and a row that cost."""
 
-    def __init__(self, problem: Problem, gram: FeatureGram) -> None:
+    def __init__(self, problem: HingeProblem, gram: FeatureGram) -> None:
         self.problem, self.gram = problem, gram
         self.entries = np.flatnonzero(problem.bounds)
         self.costs = (problem.bounds * problem.weights).take(self.entries)
@@ -63,7 +63,7 @@ class _System:
     def scores(self, coefficients: FloatArray) -> FloatArray:
         return self.by_class(coefficients) @ self.gram.features
 
-    def advance(self, point: _Point) -> _Point:
+    def advance(self, point: _InteriorPoint) -> _InteriorPoint:
         (below, above), products = point.slacks, point.levels * point.slacks
         excess = self.scores(point.coefficients).take(self.entries) + self.problem.margin
         excess += below - above
@@ -72,7 +72,7 @@ class _System:
         precision = self.gram.precision(crosses, self.penalized)
         factor = cho_factor(precision, overwrite_a=True, check_finite=False)
 
-        def newton(changes: FloatArray) -> _Point:
+        def newton(changes: FloatArray) -> _InteriorPoint:
             """The move that changes each level × slack by so much, and meets the equalities."""
             ratios = changes / point.levels
             drift = softness * (excess + ratios[0] - ratios[1])
@@ -83,7 +83,7 @@ class _System:
             step = -cho_solve(factor, gradient.ravel(), check_finite=False).reshape(gradient.shape)
             rise = drift + softness * self.scores(step).take(self.entries)
             levels = np.array([rise, -rise])
-            return _Point(step, levels, ratios - point.slacks / point.levels * levels)
+            return _InteriorPoint(step, levels, ratios - point.slacks / point.levels * levels)
 
         guess = newton(-products)
         now = self.complementarity(point)
@@ -92,15 +92,15 @@ class _System:
         move = newton(target - products - guess.levels * guess.slacks)
         return point.moved(move, point.reach(move))
 
-    def complementarity(self, point: _Point) -> float:
+    def complementarity(self, point: _InteriorPoint) -> float:
         return float(np.einsum("ae,ae,e->", point.levels, point.slacks, self.costs))
 
 
-def solve_interior(problem: Problem, gram: FeatureGram, report: Report) -> Solution:
-    system = _System(problem, gram)
+def solve_interior(problem: HingeProblem, gram: FeatureGram, report: Report) -> HingeSolution:
+    system = _OptimalityConditions(problem, gram)
     halves = np.full((2, len(system.entries)), 0.5)
     coefficients = np.zeros((problem.n_classes - 1, len(gram.features)))
-    point = _Point(coefficients, halves, 2 * halves + [[0], [problem.margin]])
+    point = _InteriorPoint(coefficients, halves, 2 * halves + [[0], [problem.margin]])
     found = []
     for iteration in range(1, _MOST_ITERATIONS + 1):
         point = system.advance(point)

@@ -8,7 +8,13 @@ from scipy.linalg import lapack
 from ssanova.arrays import FloatArray
 from ssanova.kernels.closed_forms import GaussianKernel
 from ssanova.kernels.landmarks import choose_landmarks
-from ssanova.svm.sample import MEMORY_BUDGET, MOST_EXACT_ROWS, Sample, Setting, kernel_sums
+from ssanova.svm.sample import (
+    MEMORY_BUDGET,
+    MOST_EXACT_ROWS,
+    Hyperparameters,
+    KernelSample,
+    kernel_sums,
+)
 
 # More hardly lower the error, and the solver's time goes with the square of their number.
 _MOST_LANDMARKS = 2_500
@@ -33,7 +39,7 @@ class Landmarks:
         return Landmarks(centres, lapack.dtrtri(np.tril(factor), lower=True)[0])
 
 
-def find_landmarks(sample: Sample, setting: Setting) -> list[Landmarks]:
+def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landmarks]:
     """One set for each Gaussian component, or none if the whole kernel is to be used."""
     gaussians = [(points, kernel) for points, kernel, _ in sample.gaussians(setting)]
     if not gaussians:
@@ -73,7 +79,9 @@ def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmark
     return None
 
 
-def on_landmarks(sample: Sample, setting: Setting, found: list[Landmarks]) -> Sample:
+def on_landmarks(
+    sample: KernelSample, setting: Hyperparameters, found: list[Landmarks]
+) -> KernelSample:
     """The same components in the same order, every one of them made of features."""
     ends = np.cumsum([len(sample.features), *(len(each.centres) for each in found)]).tolist()
     columns = tuple(map(slice, ends, ends[1:]))
@@ -85,4 +93,4 @@ def on_landmarks(sample: Sample, setting: Setting, found: list[Landmarks]) -> Sa
         kernel_sums(kernel, each.centres, each.whitening, points, out=features[rows])
     eigenvalues = np.r_[sample.eigenvalues, np.ones(ends[-1] - ends[0])]
     traces = sample.traces(setting.sigmas)
-    return Sample(sample.problem, features, eigenvalues, sample.columns + columns, traces)
+    return KernelSample(sample.problem, features, eigenvalues, sample.columns + columns, traces)

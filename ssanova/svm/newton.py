@@ -12,8 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.progress import Report
 from ssanova.svm.grams import FeatureGram, contrasts_of, cross_product
-from ssanova.svm.problem import Problem
-from ssanova.svm.solution import ACCEPTED_GAP, Solution, certify
+from ssanova.svm.problem import HingeProblem
+from ssanova.svm.solution import ACCEPTED_GAP, HingeSolution, certify
 
 _FIRST_WIDTH = 1.5
 _NARROWING = 0.2
@@ -21,7 +21,7 @@ _MOST_STEPS = 200  # twice the most that noisy classes took in simulations
 _MOST_HALVINGS = 30
 
 
-def solve_newton(problem: Problem, gram: FeatureGram, report: Report) -> Solution | None:
+def solve_newton(problem: HingeProblem, gram: FeatureGram, report: Report) -> HingeSolution | None:
     """None if the accepted gap is out of reach, as where the classes are all but separable."""
     contrasts, scales = contrasts_of(problem.n_classes), gram.scales
     penalized = np.arange(len(scales)) > 0
@@ -79,7 +79,7 @@ def _update(crosses: FloatArray, gram: FeatureGram, before: BoolArray, after: Bo
 
 
 def _slope_along(
-    problem: Problem,
+    problem: HingeProblem,
     unclipped: FloatArray,
     move: FloatArray,
     width: float,

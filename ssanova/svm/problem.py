@@ -20,7 +20,7 @@ _ROUNDING = 0.1
 
 
 @dataclass(frozen=True)
-class Problem:
+class HingeProblem:
     """Each row's costs are split into a size and a shape, so that all duals share one scale."""
 
     labels: IntArray
@@ -45,9 +45,9 @@ class Problem:
         """The width over which the search rounds the hinge's corner."""
         return _ROUNDING * (1 + self.margin)
 
-    def take(self, rows: IntArray) -> "Problem":
+    def take(self, rows: IntArray) -> "HingeProblem":
         bounds = self.bounds.take(rows, axis=1)
-        return Problem(self.labels[rows], self.counts[rows], self.weights[rows], bounds)
+        return HingeProblem(self.labels[rows], self.counts[rows], self.weights[rows], bounds)
 
     def on_margin(self, duals: FloatArray) -> BoolArray:
         return (duals > 0) & (duals < self.bounds.astype(duals.dtype))
@@ -60,12 +60,12 @@ class Problem:
 
 def hinge_problem(
     labels: IntArray, costs: FloatArray, mass: FloatArray, counts: FloatArray
-) -> Problem:
+) -> HingeProblem:
     """`costs` has a row per true class, a zero diagonal and some positive entry."""
     sizes = costs.sum(axis=1) / (len(costs) - 1)
     sizes = np.where(sizes > 0, sizes, sizes.max())  # any size suits a class whose errors are free
     bounds = (costs.T / sizes).take(labels, axis=1)
-    return Problem(labels, counts, mass * sizes[labels], bounds)
+    return HingeProblem(labels, counts, mass * sizes[labels], bounds)
 
 
 def centre(array: FloatArray) -> FloatArray:

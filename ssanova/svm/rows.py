@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.svm.problem import Problem, hinge_problem
+from ssanova.svm.problem import HingeProblem, hinge_problem
 from ssanova.table import Table
 
 
 @dataclass(frozen=True)
-class Rows:
+class HingeRows:
     values: Mapping[str, FloatArray]
-    problem: Problem
+    problem: HingeProblem
 
 
 @dataclass(frozen=True)
-class DistinctRows(Rows):
+class DistinctRows(HingeRows):
     mass: FloatArray
     places: IntArray  # of each class of the table, among the problem's
     of_rows: IntArray  # for each row of the table, the distinct row that stands for it
 
-    def subsample(self, size: int, generator: np.random.Generator) -> Rows:
+    def subsample(self, size: int, generator: np.random.Generator) -> HingeRows:
         """About `size` rows. Small classes get more than their share, at a lower weight each."""
         if len(self.problem) <= size:
             return self
@@ -38,7 +38,7 @@ class DistinctRows(Rows):
         part = self.problem.take(chosen)
         weights = part.weights * (sizes / quotas)[part.labels] * (len(part) / len(labels))
         values = {name: column[chosen] for name, column in self.values.items()}
-        return Rows(values, replace(part, weights=weights))
+        return HingeRows(values, replace(part, weights=weights))
 
 
 def distinct_rows(table: Table, costs: FloatArray, classes: Sequence[int]) -> DistinctRows:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from ssanova.arrays import FloatArray
 from ssanova.kernels.closed_forms import GaussianKernel
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
-from ssanova.svm.problem import Problem
+from ssanova.svm.problem import HingeProblem
 
 MEMORY_BUDGET = 2**30  # bytes, for the kernel or its landmark features
 MOST_EXACT_ROWS = 6_500  # the solver holds up to 24 bytes for each pair of rows
@@ -18,7 +18,7 @@ _NEGLIGIBLE_KERNEL = 1e-15  # smaller values would lead to denormal numbers, whi
 
 
 @dataclass(frozen=True)
-class Setting:
+class Hyperparameters:
     """The tuning parameters. Components made of features come first, then Gaussian ones.
 
     An amplitude is the mean prior variance of a component, trace(K_c) / (2nλ_c). Unlike λ it
@@ -30,8 +30,8 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Sample:
-    problem: Problem
+class KernelSample:
+    problem: HingeProblem
     features: FloatArray  # (features, rows); the first is the constant
     eigenvalues: FloatArray
     columns: tuple[slice, ...]  # each component's features
@@ -62,24 +62,24 @@ class Sample:
         dimensions = np.array([points.shape[1] for points in self.points])
         return np.concatenate([self.feature_traces, dimensions / (dimensions + sigmas**2)])
 
-    def multipliers(self, setting: Setting) -> FloatArray:
+    def multipliers(self, setting: Hyperparameters) -> FloatArray:
         """1 / (2nλ_c): what each kernel is multiplied by in Q."""
         return setting.amplitudes / self.traces(setting.sigmas)
 
-    def variances(self, setting: Setting) -> FloatArray:
+    def variances(self, setting: Hyperparameters) -> FloatArray:
         """The prior variance of each feature's coefficient."""
         variances = np.zeros(len(self.features))
         for columns, multiplier in zip(self.columns, self.multipliers(setting), strict=False):
             variances[columns] = multiplier * self.eigenvalues[columns]
         return variances
 
-    def gaussians(self, setting: Setting) -> list[tuple[FloatArray, GaussianKernel, float]]:
+    def gaussians(self, setting: Hyperparameters) -> list[tuple[FloatArray, GaussianKernel, float]]:
         """The points, kernel and multiplier of each Gaussian component."""
         multipliers = self.multipliers(setting)[len(self.columns) :]
         kernels = [GaussianKernel(float(sigma)) for sigma in setting.sigmas]
         return list(zip(self.points, kernels, multipliers.tolist(), strict=True))
 
-    def dense_type(self, setting: Setting, least_ridge: float) -> DTypeLike:
+    def dense_type(self, setting: Hyperparameters, least_ridge: float) -> DTypeLike:
         """Single precision, which is twice as quick, if its rounding error is below the ridge."""
         trace = len(self) * (
             self.variances(setting).sum() + sum(g[2] for g in self.gaussians(setting))
@@ -87,7 +87,7 @@ class Sample:
         error = np.finfo(np.float32).eps * trace * self.problem.weights.max()
         return np.float32 if error < least_ridge else np.float64
 
-    def gram(self, setting: Setting, dense_type: DTypeLike = np.float64) -> Gram:
+    def gram(self, setting: Hyperparameters, dense_type: DTypeLike = np.float64) -> Gram:
         variances, weights = self.variances(setting), self.problem.weights
         if not self.is_dense:
             return FeatureGram(self.features, variances, weights, self.cross)
@@ -103,7 +103,7 @@ class Sample:
             matrix[rows, upto], matrix[upto, rows] = block, block.T
         return DenseGram(matrix, weights)
 
-    def sizes(self, setting: Setting, duals: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def sizes(self, setting: Hyperparameters, duals: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each component's ‖h_c‖² and its variance over the rows, summed over the classes."""
         pulls = duals.reshape(-1, len(self)) * self.problem.weights
         sums, variances = pulls @ self.features.T, self.variances(setting)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.kernels.closed_forms import squared_distances
-from ssanova.svm.judge import Judge, Trial
-from ssanova.svm.sample import Sample, Setting
+from ssanova.svm.sample import Hyperparameters, KernelSample
+from ssanova.svm.trials import MachineCriterion, Trial
 from ssanova.tuning.simplex import nelder_mead
 
 # Total amplitudes, for rows of weight 1. Outside the range nothing changes but the conditioning.
@@ -31,14 +31,14 @@ _EVIDENCE = 0.5
 
 
 @dataclass(frozen=True)
-class Axis:
+class SearchDirection:
     """A direction of search: the amplitudes and widths that move together."""
 
     amplitudes: BoolArray
     sigmas: BoolArray
 
 
-def grid_start(judge: Judge, given_sigmas: FloatArray) -> Setting:
+def grid_start(judge: MachineCriterion, given_sigmas: FloatArray) -> Hyperparameters:
     """The smoothest point of a grid within a standard error of its best. A σ of NaN is tuned."""
     sample = judge.sample
     widths = _sigma_grid(sample, given_sigmas)
@@ -46,41 +46,46 @@ def grid_start(judge: Judge, given_sigmas: FloatArray) -> Setting:
     totals = _GRID if len(widths) > 1 else _LONG_GRID
     if judge.criterion == "gacv-classic":
         equal *= _CLASSIC_SHIFT
-    trials = [judge(Setting(total * equal, sigmas)) for sigmas in widths for total in totals]
+    trials = [
+        judge(Hyperparameters(total * equal, sigmas)) for sigmas in widths for total in totals
+    ]
     best = min(trials, key=lambda trial: trial.value)
     return next(trial for trial in trials if not judge.is_better(best, trial, errors=1.0)).setting
 
 
-def best_widths(judge: Judge, multipliers: FloatArray, given_sigmas: FloatArray) -> Trial:
+def best_widths(
+    judge: MachineCriterion, multipliers: FloatArray, given_sigmas: FloatArray
+) -> Trial:
     """Tune each σ of NaN while the λs stay fixed."""
     is_free = np.isnan(given_sigmas)
 
     def at(sigmas: FloatArray) -> Trial:
-        return judge(Setting(multipliers * judge.sample.traces(sigmas), sigmas))
+        return judge(Hyperparameters(multipliers * judge.sample.traces(sigmas), sigmas))
 
     best = min(map(at, _sigma_grid(judge.sample, given_sigmas)), key=lambda trial: trial.value)
     if axes := [
-        Axis(np.zeros(len(multipliers), dtype=bool), free) for free in np.diag(is_free)[is_free]
+        SearchDirection(np.zeros(len(multipliers), dtype=bool), free)
+        for free in np.diag(is_free)[is_free]
     ]:
         return descend(judge, best, axes, judged_by=lambda setting: at(setting.sigmas))
     return best
 
 
-def overall_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
+def overall_axes(setting: Hyperparameters, is_free: BoolArray) -> list[SearchDirection]:
     """All amplitudes together, and all free widths together."""
     kept = setting.amplitudes > 0
     free = is_free & kept[len(kept) - len(is_free) :]
-    axes = [Axis(np.zeros_like(kept), free), Axis(kept, np.zeros_like(free))]
+    axes = [SearchDirection(np.zeros_like(kept), free), SearchDirection(kept, np.zeros_like(free))]
     return [axis for axis in axes if axis.amplitudes.any() or axis.sigmas.any()]
 
 
 def descend(
-    judge: Judge,
+    judge: MachineCriterion,
     start: Trial,
-    axes: Sequence[Axis],
+    axes: Sequence[SearchDirection],
     per_axis: int = _EVALUATIONS_PER_AXIS,
     step: float = 1.0,
-    judged_by: Callable[[Setting], Trial] | None = None,
+    judged_by: Callable[[Hyperparameters], Trial] | None = None,
 ) -> Trial:
     """One Nelder-Mead search along `axes`."""
     if not axes:
@@ -99,7 +104,7 @@ def descend(
         if total := amplitudes.sum():
             amplitudes *= np.clip(total, least, most) / total
         sigmas = start.setting.sigmas * np.exp(point @ sigma_moves)
-        trial = (judged_by or judge)(Setting(amplitudes, sigmas))
+        trial = (judged_by or judge)(Hyperparameters(amplitudes, sigmas))
         best = trial if trial.value < best.value else best
         return trial.value
 
@@ -116,7 +121,7 @@ def descend(
     return best
 
 
-def reweighted(sample: Sample, trial: Trial) -> Setting:
+def reweighted(sample: KernelSample, trial: Trial) -> Hyperparameters:
     """Share the total amplitude out by the components' norms, as a penalty on their sum would."""
     amplitudes = trial.setting.amplitudes
     squares, _ = sample.sizes(trial.setting, trial.iterate.smoothed_duals)
@@ -127,7 +132,7 @@ def reweighted(sample: Sample, trial: Trial) -> Setting:
     return replace(trial.setting, amplitudes=shares * amplitudes.sum())
 
 
-def refine(judge: Judge, best: Trial, is_free: BoolArray) -> Trial:
+def refine(judge: MachineCriterion, best: Trial, is_free: BoolArray) -> Trial:
     """Give each component its own amplitude and width."""
     if np.count_nonzero(best.setting.amplitudes) < 2:
         return best
@@ -148,26 +153,26 @@ def refine(judge: Judge, best: Trial, is_free: BoolArray) -> Trial:
     return best
 
 
-def _single_axes(setting: Setting, is_free: BoolArray) -> list[Axis]:
+def _single_axes(setting: Hyperparameters, is_free: BoolArray) -> list[SearchDirection]:
     """An axis for each amplitude and free width, the largest components first."""
     components = np.arange(len(setting.amplitudes))
     gaussians = components[len(components) - len(is_free) :]
     axes = []
     for component in np.argsort(-setting.amplitudes, kind="stable")[:_MOST_SWEPT]:
         if setting.amplitudes[component] > 0:
-            axes.append(Axis(components == component, np.zeros_like(is_free)))
+            axes.append(SearchDirection(components == component, np.zeros_like(is_free)))
             if (width := is_free & (gaussians == component)).any():
-                axes.append(Axis(np.zeros(len(components), dtype=bool), width))
+                axes.append(SearchDirection(np.zeros(len(components), dtype=bool), width))
     return axes
 
 
-def _unit(sample: Sample) -> float:
+def _unit(sample: KernelSample) -> float:
     """The amplitude that acts as 1 does on rows of weight 1."""
     copies = min(sample.problem.counts.mean(), _MOST_COPIES)
     return float(copies / sample.problem.weights.mean())
 
 
-def _sigma_grid(sample: Sample, given: FloatArray) -> list[FloatArray]:
+def _sigma_grid(sample: KernelSample, given: FloatArray) -> list[FloatArray]:
     if not np.isnan(given).any():
         return [given]
     widest, narrowest = np.array([_sigma_range(points) for points in sample.points]).T

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ssanova.arrays import IntArray
-from ssanova.svm.judge import Judge, Trial
 from ssanova.svm.search import reweighted
+from ssanova.svm.trials import MachineCriterion, Trial
 
 # A model with m more terms must win by this plus √m standard errors: it owes about √m of them to
 # its terms having been chosen on the same rows.
@@ -15,7 +15,7 @@ _ROWS_PER_TERM = 1.5  # and by what a term of noise gained in simulations, in mi
 _DROPPED_SHARE = 0.1  # of the remaining terms at each step, and at least one
 
 
-def select_terms(judge: Judge, start: Trial, terms: IntArray) -> Trial:
+def select_terms(judge: MachineCriterion, start: Trial, terms: IntArray) -> Trial:
     """Drop the weakest terms in turn, and keep the fewest that no larger set clearly beats.
 
     `terms` numbers the term of each component.

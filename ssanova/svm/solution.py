@@ -6,7 +6,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.svm.grams import DenseGram, Gram
-from ssanova.svm.problem import Problem, centre
+from ssanova.svm.problem import HingeProblem, centre
 
 ACCEPTED_GAP = 1e-4
 # Scores are only as accurate as the square root of the gap, so go on to this while it is cheap.
@@ -14,7 +14,7 @@ IDEAL_GAP = 1e-8
 
 
 @dataclass(frozen=True)
-class Solution:
+class HingeSolution:
     """The objective is on the scale of the summed loss."""
 
     coefficients: FloatArray  # (classes, rows) of a dense Q, or (classes, features)
@@ -27,13 +27,13 @@ class Solution:
 
 
 def certify(
-    problem: Problem,
+    problem: HingeProblem,
     gram: Gram,
     coefficients: FloatArray,
     scores: FloatArray,
     duals: FloatArray,
     iterations: int,
-) -> Solution:
+) -> HingeSolution:
     """The machine with these coefficients and the intercepts that bring it nearest to `scores`.
 
     The lower bound comes from the duals, scaled down until every class has the same total.
@@ -56,6 +56,6 @@ def certify(
     bound = problem.margin * feasible.sum() - dual_norm / 2
     # The objective is zero where some class can always be predicted at no cost.
     gap = max(objective - bound, 0) / max(objective, 1e-9 * problem.weights.sum())
-    return Solution(
+    return HingeSolution(
         coefficients, intercepts[:, 0], scores, duals, float(objective), float(gap), iterations
     )

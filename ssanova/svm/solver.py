@@ -4,12 +4,12 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.progress import Report, silent
-from ssanova.svm.admm import RELAXATION, Iterate, cold_start, first_ridge, step
+from ssanova.svm.admm import RELAXATION, AdmmIterate, cold_start, first_ridge, step
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram
 from ssanova.svm.interior import solve_interior
 from ssanova.svm.newton import solve_newton
-from ssanova.svm.problem import Problem, centre
-from ssanova.svm.solution import ACCEPTED_GAP, IDEAL_GAP, Solution, certify
+from ssanova.svm.problem import HingeProblem, centre
+from ssanova.svm.solution import ACCEPTED_GAP, IDEAL_GAP, HingeSolution, certify
 
 # Past this many coefficients, a few dozen interior-point steps cost more than ADMM's hundreds.
 _MOST_INTERIOR = 2_000
@@ -26,7 +26,7 @@ _RUNAWAY_SCORE = 20.0
 LEAST_SINGLE_PRECISION_RIDGE = 0.03
 
 
-def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
+def solve(problem: HingeProblem, gram: Gram, report: Report = silent) -> HingeSolution:
     contrasts = problem.n_classes - 1
     if isinstance(gram, FeatureGram) and contrasts * len(gram.features) <= _MOST_INTERIOR:
         is_tall = len(problem) >= _FEWEST_NEWTON_ROWS
@@ -36,7 +36,7 @@ def solve(problem: Problem, gram: Gram, report: Report = silent) -> Solution:
     return solve_admm(problem, gram, report)
 
 
-def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
+def solve_admm(problem: HingeProblem, gram: Gram, report: Report) -> HingeSolution:
     """Accelerated, and with a ridge that adapts at ever longer intervals."""
     entries = gram.matrix.size if isinstance(gram, DenseGram) else gram.features.size
     patience = min(_CHEAP_ITERATIONS, _CHEAP_ENTRIES / entries)
@@ -75,7 +75,7 @@ def solve_admm(problem: Problem, gram: Gram, report: Report) -> Solution:
         rebalance_at *= 2
 
 
-def _rebalanced(ridge: float, before: Iterate, after: Iterate) -> float:
+def _rebalanced(ridge: float, before: AdmmIterate, after: AdmmIterate) -> float:
     """Move halfway to the ridge at which scores and duals would have travelled equally far."""
     scores = float(np.linalg.norm(after.scores - before.scores))
     duals = float(np.linalg.norm(after.duals - before.duals))
@@ -84,14 +84,16 @@ def _rebalanced(ridge: float, before: Iterate, after: Iterate) -> float:
     return ridge * float(np.clip(np.sqrt(scores / max(ridge * duals, 1e-300)), 0.1, 10))
 
 
-def _certify(problem: Problem, gram: Gram, iterate: Iterate, iteration: int) -> Solution:
+def _certify(
+    problem: HingeProblem, gram: Gram, iterate: AdmmIterate, iteration: int
+) -> HingeSolution:
     coefficients = -centre(iterate.smoothed_duals * problem.weights)
     if isinstance(gram, FeatureGram):
         coefficients = coefficients @ gram.features.T * gram.variances
     return certify(problem, gram, coefficients, iterate.scores, iterate.duals, iteration)
 
 
-def _on_support(problem: Problem, gram: Gram, solution: Solution) -> Solution:
+def _on_support(problem: HingeProblem, gram: Gram, solution: HingeSolution) -> HingeSolution:
     """Move what is left of the other rows' coefficients to the support vectors, by projection."""
     support = solution.duals.max(axis=0) > 0
     if isinstance(gram, FeatureGram) or support.all():

@@ -10,15 +10,15 @@ from ssanova.design import Description, Ranks
 from ssanova.design.subspaces import check_standardisable
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.progress import Report, silent
-from ssanova.svm.fitting import Fitted, fit_machine
+from ssanova.svm.design import MachineDesign, lay_out
+from ssanova.svm.fitting import MachineEstimate, fit_machine
 from ssanova.svm.growth import MOST_RANK, higher_ranks
-from ssanova.svm.judge import Criterion, Trial
-from ssanova.svm.layout import Layout, lay_out
 from ssanova.svm.machine import Key
 from ssanova.svm.rows import DistinctRows
-from ssanova.svm.sample import Setting
+from ssanova.svm.sample import Hyperparameters
 from ssanova.svm.solution import ACCEPTED_GAP
-from ssanova.svm.tune import Tuned, Tuner
+from ssanova.svm.trials import CriterionChoice, Trial
+from ssanova.svm.tune import MachineSearch, SearchOutcome
 from ssanova.tuning.folds import N_FOLDS
 from ssanova.tuning.record import Tuning
 
@@ -34,8 +34,8 @@ _DESCRIPTIONS = {
 
 
 @dataclass(frozen=True)
-class Request:
-    criterion: str | Callable[[Fitted], float]
+class MachineOptions:
+    criterion: str | Callable[[MachineEstimate], float]
     ranks: Ranks | None  # if fixed
     select: bool
     seed: int
@@ -45,13 +45,15 @@ class Request:
 
 
 @dataclass(frozen=True)
-class _Search:
-    layout: Layout
-    tuned: Tuned
-    path: list[tuple[Setting, float]]
+class _TunedDesign:
+    layout: MachineDesign
+    tuned: SearchOutcome
+    path: list[tuple[Hyperparameters, float]]
 
 
-def train(description: Description, rows: DistinctRows, request: Request) -> tuple[Fitted, Tuning]:
+def train(
+    description: Description, rows: DistinctRows, request: MachineOptions
+) -> tuple[MachineEstimate, Tuning]:
     ranks = request.ranks or {}
     layout = lay_out(description, ranks, request.sigmas)
     layout.check_room(len(rows.problem))
@@ -71,8 +73,8 @@ def train(description: Description, rows: DistinctRows, request: Request) -> tup
 
 
 def _richer(
-    search: _Search, fitted: Fitted, rows: DistinctRows, request: Request
-) -> _Search | None:
+    search: _TunedDesign, fitted: MachineEstimate, rows: DistinctRows, request: MachineOptions
+) -> _TunedDesign | None:
     """The search at higher ranks, if some are wanted and prove their worth."""
     layout, tuned = search.layout, search.tuned
     if not (wanted := higher_ranks(layout, rows, fitted.solution.duals)):
@@ -88,27 +90,27 @@ def _richer(
 
 
 def _search(
-    layout: Layout, rows: DistinctRows, request: Request, to_beat: float = np.inf
-) -> _Search:
+    layout: MachineDesign, rows: DistinctRows, request: MachineOptions, to_beat: float = np.inf
+) -> _TunedDesign:
     path = []
 
     def record(trial: Trial) -> None:
         path.append((trial.setting, trial.value))
         request.report(f"tuning, criterion {trial.value:.4g}")
 
-    def by_user(setting: Setting) -> float:
+    def by_user(setting: Hyperparameters) -> float:
         assert callable(request.criterion)
         return request.criterion(fit_machine(layout, rows, setting, silent))
 
-    criterion: Criterion = by_user if callable(request.criterion) else request.criterion
-    tuner = Tuner(layout, rows, criterion, np.random.default_rng(request.seed), record)
+    criterion: CriterionChoice = by_user if callable(request.criterion) else request.criterion
+    tuner = MachineSearch(layout, rows, criterion, np.random.default_rng(request.seed), record)
     if request.lambdas is None:
-        return _Search(layout, tuner.tune(request.select, to_beat), path)
+        return _TunedDesign(layout, tuner.tune(request.select, to_beat), path)
     multipliers = 1 / (2 * rows.problem.counts.sum() * request.lambdas(layout.keys))
-    return _Search(layout, tuner.tune_widths(multipliers), path)
+    return _TunedDesign(layout, tuner.tune_widths(multipliers), path)
 
 
-def _shared_sigmas(search: _Search) -> dict[str, float]:
+def _shared_sigmas(search: _TunedDesign) -> dict[str, float]:
     """The tuned widths of Gaussian main effects whose factor is also in an interaction."""
     layout = search.layout
     in_products = {marginal.factor for marginal in layout.design.marginals}
@@ -122,7 +124,7 @@ def _shared_sigmas(search: _Search) -> dict[str, float]:
     }
 
 
-def _warn_of_limits(fitted: Fitted, raised: Mapping[Key, int]) -> None:
+def _warn_of_limits(fitted: MachineEstimate, raised: Mapping[Key, int]) -> None:
     if fitted.solution.gap > ACCEPTED_GAP:
         warn(
             f"the solver stopped after {fitted.solution.iterations:,} iterations at a duality gap "
@@ -137,7 +139,9 @@ def _warn_of_limits(fitted: Fitted, raised: Mapping[Key, int]) -> None:
         )
 
 
-def _record(search: _Search, fitted: Fitted, rows: DistinctRows, request: Request) -> Tuning:
+def _record(
+    search: _TunedDesign, fitted: MachineEstimate, rows: DistinctRows, request: MachineOptions
+) -> Tuning:
     layout, judge = search.layout, search.tuned.judge
     name, used = (c if isinstance(c, str) else "user" for c in (request.criterion, judge.criterion))
     description = _DESCRIPTIONS[used]

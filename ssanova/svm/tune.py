@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.svm.judge import FEW_ROWS, Criterion, Judge, Trial
-from ssanova.svm.layout import Layout
+from ssanova.svm.design import MachineDesign
 from ssanova.svm.rows import DistinctRows
 from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
+from ssanova.svm.trials import FEW_ROWS, CriterionChoice, MachineCriterion, Trial
 
 # Rows for the whole search, and the most for a last short one over the overall amplitude and width.
 _DENSE_ROWS = (1_500, 5_000)
@@ -20,33 +20,33 @@ _LAST_STEP = 0.5
 
 
 @dataclass(frozen=True)
-class Tuned:
+class SearchOutcome:
     best: Trial
-    judge: Judge  # the one that gave the best trial its value
+    judge: MachineCriterion  # the one that gave the best trial its value
     rough_value: float  # before the components had λs of their own
 
 
 @dataclass(frozen=True)
-class Tuner:
-    layout: Layout
+class MachineSearch:
+    layout: MachineDesign
     rows: DistinctRows
-    criterion: Criterion
+    criterion: CriterionChoice
     generator: np.random.Generator
     record: Callable[[Trial], None]
 
-    def tune(self, select: bool, to_beat: float) -> Tuned:
+    def tune(self, select: bool, to_beat: float) -> SearchOutcome:
         """The search stops early if its rough value is above `to_beat`."""
         sigmas, n_rows = self.layout.given_sigmas, len(self.rows.problem)
         is_free, (few, many) = np.isnan(sigmas), self._sizes
         first = judge = self._judge(few)
         # On a large dense kernel five folds are quicker than GACV, and find the same valley.
         if judge.criterion == "gacv" and judge.sample.is_dense and n_rows > FEW_ROWS:
-            first = Judge(judge.sample, "cv", self.generator, self.record)
+            first = MachineCriterion(judge.sample, "cv", self.generator, self.record)
         start = grid_start(first, sigmas)
         best = descend(judge, judge(start), overall_axes(start, is_free))
         rough_value = best.value
         if rough_value > to_beat:
-            return Tuned(best, judge, rough_value)
+            return SearchOutcome(best, judge, rough_value)
         if select:
             best = select_terms(judge, best, self.layout.term_numbers)
             best = descend(judge, best, overall_axes(best.setting, is_free))
@@ -56,18 +56,18 @@ class Tuner:
             judge = self._judge(min(max(2 * few, n_rows // 2), many))
             axes = overall_axes(best.setting, is_free)
             best = descend(judge, judge(best.setting), axes, _LAST_EVALUATIONS_PER_AXIS, _LAST_STEP)
-        return Tuned(best, judge, rough_value)
+        return SearchOutcome(best, judge, rough_value)
 
-    def tune_widths(self, multipliers: FloatArray) -> Tuned:
+    def tune_widths(self, multipliers: FloatArray) -> SearchOutcome:
         """At fixed λs. With every σ given, this only evaluates the criterion."""
         judge = self._judge(self._sizes[1])
         best = best_widths(judge, multipliers, self.layout.given_sigmas)
-        return Tuned(best, judge, best.value)
+        return SearchOutcome(best, judge, best.value)
 
     @property
     def _sizes(self) -> tuple[int, int]:
         return _DENSE_ROWS if self.layout.gaussians else _FEATURE_ROWS
 
-    def _judge(self, size: int) -> Judge:
+    def _judge(self, size: int) -> MachineCriterion:
         sample = self.layout.sample(self.rows.subsample(size, self.generator))
-        return Judge(sample, self.criterion, self.generator, self.record)
+        return MachineCriterion(sample, self.criterion, self.generator, self.record)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ssanova
-from ssanova.svm.judge import CRITERIA
+from ssanova.svm.trials import CRITERIA
 from tests.models.test_hard_data import AWKWARD, TERMS
 
 

@@ -77,7 +77,7 @@ def test_edf_is_the_same_from_rows_as_from_features(draw, monkeypatch):
         return ssanova.msvm("y ~ x0 + x1", draw(100), lambdas=1e-4).smoothing["edf"].to_numpy()
 
     from_features = edf()
-    monkeypatch.setattr("ssanova.svm.sample.Sample.is_dense", True)
+    monkeypatch.setattr("ssanova.svm.sample.KernelSample.is_dense", True)
     assert edf() == pytest.approx(from_features, abs=0.05)
     assert from_features.sum() > 4
 
@@ -187,6 +187,6 @@ def test_the_progress_bar_shows_on_request(data, capsys):
 
 
 def test_too_many_features_are_refused(data, monkeypatch):
-    monkeypatch.setattr("ssanova.svm.layout._MOST_FEATURE_BYTES", 1000)
+    monkeypatch.setattr("ssanova.svm.design._MOST_FEATURE_BYTES", 1000)
     with pytest.raises(ssanova.DataError, match="120 distinct rows are past the limit"):
         ssanova.msvm("y ~ x0", data)

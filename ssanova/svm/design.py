@@ -11,14 +11,14 @@ from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import DataError
 from ssanova.formula import Factor, Term
 from ssanova.svm.machine import Coordinates, Key, component_keys
-from ssanova.svm.rows import Rows
-from ssanova.svm.sample import Sample
+from ssanova.svm.rows import HingeRows
+from ssanova.svm.sample import KernelSample
 
 _MOST_FEATURE_BYTES = 8 * 10**9
 
 
 @dataclass(frozen=True)
-class Layout:
+class MachineDesign:
     description: Description
     design: Design
     gaussians: tuple[Factor, ...]
@@ -60,14 +60,14 @@ class Layout:
                 "fit a sample of the rows, or fewer terms, or use polychotomous"
             )
 
-    def sample(self, rows: Rows) -> Sample:
+    def sample(self, rows: HingeRows) -> KernelSample:
         design, n_rows = self.design, len(rows.problem)
         # A rank is raised for the sake of its later features, so the amplitude refers to those.
         traces = [
             each.eigenvalues[len(each.eigenvalues) // 4 * (key in self.raised) :].sum()
             for each, key in zip(design.components, self.keys, strict=False)
         ]
-        return Sample(
+        return KernelSample(
             rows.problem,
             design.features(rows.values, n_rows),
             np.concatenate([[0.0], *(each.eigenvalues for each in design.components)]),
@@ -77,13 +77,13 @@ class Layout:
         )
 
 
-def lay_out(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> Layout:
+def lay_out(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> MachineDesign:
     terms = description.schema.formula.terms
     exact = sorted((term.factors[0] for term in terms if _is_exact(term)), key=lambda f: f.names)
     # This also checks that the variables are numbers, and finds nothing if they are all constant.
     gaussians = tuple(factor for factor in exact if subspaces_of(factor, description, rank=1))
     design = design_of(description, ranks, sigmas)
-    return Layout(description, design, gaussians, ranks, sigmas)
+    return MachineDesign(description, design, gaussians, ranks, sigmas)
 
 
 def design_of(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> Design:

@@ -9,12 +9,12 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.svm import criteria
-from ssanova.svm.admm import Iterate, settle
+from ssanova.svm.admm import AdmmIterate, settle
 from ssanova.svm.grams import DenseGram
-from ssanova.svm.sample import Sample, Setting
+from ssanova.svm.sample import Hyperparameters, KernelSample
 
 CRITERIA = ("gacv", "gacv-classic", "cv")
-Criterion: TypeAlias = str | Callable[[Setting], float]
+CriterionChoice: TypeAlias = str | Callable[[Hyperparameters], float]
 
 # Past these sizes the margin system of GACV costs several times as much as five refits.
 _MOST_DENSE_DUALS = 2600
@@ -28,13 +28,13 @@ _LEAST_RIDGE = 0.5  # of ADMM, at amplitudes high enough for rounding error to m
 
 @dataclass(frozen=True)
 class Trial:
-    setting: Setting
+    setting: Hyperparameters
     value: float
     losses: FloatArray | None  # each row's part in the value; a user's criterion has none
-    iterate: Iterate
+    iterate: AdmmIterate
 
 
-def can_perturb(sample: Sample) -> bool:
+def can_perturb(sample: KernelSample) -> bool:
     """Whether leaving each row out by exact perturbation is affordable and sound."""
     if sample.problem.counts.mean() > _MOST_COPIES:
         return False
@@ -44,13 +44,13 @@ def can_perturb(sample: Sample) -> bool:
     return len(sample.features) * contrasts <= _MOST_COEFFICIENTS
 
 
-class Judge:
+class MachineCriterion:
     """Solves at each setting it is given, from the nearest of its latest solutions."""
 
     def __init__(
         self,
-        sample: Sample,
-        criterion: Criterion,
+        sample: KernelSample,
+        criterion: CriterionChoice,
         generator: np.random.Generator,
         record: Callable[[Trial], None],
     ) -> None:
@@ -60,7 +60,7 @@ class Judge:
         self._record = record
         self._latest: deque[Trial] = deque(maxlen=_WARM_STARTS)
 
-    def __call__(self, setting: Setting) -> Trial:
+    def __call__(self, setting: Hyperparameters) -> Trial:
         problem = self.sample.problem
         nearest = min(self._latest, key=lambda t: _distance(t.setting, setting), default=None)
         bounds = problem.bounds
@@ -107,7 +107,7 @@ class Judge:
         return trial.value < other.value - margin
 
 
-def _distance(a: Setting, b: Setting) -> float:
+def _distance(a: Hyperparameters, b: Hyperparameters) -> float:
     amplitudes = np.log((a.amplitudes + 1e-300) / (b.amplitudes + 1e-300))
     widths = 3 * np.log(a.sigmas / b.sigmas)  # a fit is more sensitive to σ than to λ
     # Rounded, so that a change of units cannot break a tie between neighbours on a grid.
