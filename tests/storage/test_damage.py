@@ -12,7 +12,8 @@ import pytest
 import ssanova
 from ssanova import DataError
 from ssanova.storage.archive import VERSION, read_archive, write_archive
-from tests.storage.make_files import KERNELS, answers
+from tests.storage.answers import predictions
+from tests.storage.cases import KERNELS
 
 
 @pytest.fixture
@@ -122,7 +123,7 @@ def refused_or_usable(path, tree, arrays, people, what):
     except DataError:
         return True
     try:
-        answers(fit, people.head(2)), repr(fit), fit.smoothing, fit.tuning.path
+        predictions(fit, people.head(2)), repr(fit), fit.smoothing, fit.tuning.path
     except DataError:
         pass
     except Exception as error:

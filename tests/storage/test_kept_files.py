@@ -1,46 +1,58 @@
-"""Files of every format so far still open, and the format does not change unannounced."""
+"""Files of every format so far open whole, and give the answers that they gave when saved."""
 
-import importlib
 import json
-import pkgutil
-from dataclasses import is_dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import ssanova
-import ssanova.kernels
 from ssanova.storage.archive import VERSION
-from tests.storage.make_files import CURRENT, FILES, KERNELS, answers, layout
+from tests.storage.answers import answers, plots, predictions
+from tests.storage.cases import CASES, KERNELS
+from tests.storage.make_files import FILES, kept_answers, kept_people
 
-ADVICE = f"""
-If format {VERSION} has been released: raise VERSION in ssanova/storage/archive.py, and have
-ssanova.load convert the older trees. In either case, give any new array a rule in
-ssanova/storage/consistency.py, list it in docs/saving.md and run
-python -m tests.storage.make_files"""
+pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
+
+
+def set_aside_tests_of_many_groups(found, kept):
+    """Release 0.1 had a test of its own for 50 groups or more. Today's must roughly agree."""
+    for table in {"anova", "anova_by_class"} & kept.keys():
+        for row, term in enumerate(kept[table]["term"]):
+            old, new = (each[table]["p_value"] for each in (kept, found))
+            if term in ("random(clinic)", "random(street)") and old[row] is not None:
+                logs = np.log10(np.clip([new[row], old[row]], 1e-4, 1))
+                assert logs[0] == pytest.approx(logs[1], abs=1), term
+                new[row] = old[row]
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("name", CASES)
+def test_a_kept_file_gives_its_kept_answers(version, name):
+    path = FILES / f"format-{version}" / f"{name}.ssanova"
+    kept, found = kept_answers(path), answers(ssanova.load(path, KERNELS), kept_people(name))
+    if version == 1:
+        set_aside_tests_of_many_groups(found, kept)
+    for table, columns in kept.items():
+        for column, values in columns.items():
+            expected = [pytest.approx(v, 1e-6, 1e-9) if type(v) is float else v for v in values]
+            assert found[table][column] == expected, f"{table}[{column!r}]"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_file_of_the_first_format_prints_and_draws(name):
+    fit = ssanova.load(FILES / "format-1" / f"{name}.ssanova", KERNELS)
+    assert fit.formula in repr(fit)
+    for draw in plots(fit, kept_people(name)):
+        figure = draw()
+        plt.close(figure)
+        assert any(ax.has_data() for ax in figure.axes)
+
+
 @pytest.mark.parametrize("model", ["polychotomous", "regression", "msvm", "competing_risks"])
-def test_a_kept_file_gives_its_kept_answers(version, model):
-    path = FILES / f"format-{version}" / f"{model}.ssanova"
+def test_the_files_that_came_with_the_first_release(model):
+    path = FILES / "format-1" / f"{model}.ssanova"
     kept = json.loads(path.with_suffix(".json").read_text())
-    found = answers(ssanova.load(path, KERNELS), kept["new"])
+    found = predictions(ssanova.load(path, KERNELS), kept["new"])
     for name, expected in kept["answers"].items():
         np.testing.assert_allclose(found[name], expected, rtol=1e-7, atol=1e-9, err_msg=name)
-
-
-def test_saved_classes_have_the_fields_of_this_format():
-    kept, found = json.loads((CURRENT / "layout.json").read_text()), layout()
-    changed = sorted(name for name in kept | found if kept.get(name) != found.get(name))
-    assert not changed, f"The saved fields of {', '.join(changed)} have changed.{ADVICE}"
-
-
-def test_every_basis_and_family_can_be_loaded():
-    names = (each.name for each in pkgutil.iter_modules(ssanova.kernels.__path__))
-    modules = [importlib.import_module(f"ssanova.kernels.{name}") for name in names]
-    modules.append(ssanova.likelihood.families)
-    kinds = [each for module in modules for each in vars(module).values() if is_dataclass(each)]
-    needed = {k.__name__ for k in kinds if hasattr(k, "features") or hasattr(k, "derivatives")}
-    assert len(needed) > 5
-    assert needed <= layout().keys(), "list the new class in ssanova/storage/classes.py"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ssanova
-from tests.storage.make_files import simulate
+from tests.storage.cases import simulate
 
 
 def stored(fit, path):

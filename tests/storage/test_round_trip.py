@@ -11,7 +11,8 @@ import pytest
 import ssanova
 from ssanova import DataError
 from ssanova.formula.limits import MAX_NESTING
-from tests.storage.make_files import KERNELS, answers, laplace
+from tests.storage.answers import predictions
+from tests.storage.cases import KERNELS, laplace
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
 
@@ -25,7 +26,7 @@ def test_answers_are_identical(fit, people, path):
     for copy in (reloaded(fit, path), pickle.loads(pickle.dumps(fit))):
         assert type(copy) is type(fit)
         assert copy.training_frame is None
-        assert answers(copy, people) == answers(fit, people)
+        assert predictions(copy, people) == predictions(fit, people)
         assert repr(copy) == repr(fit)
         pd.testing.assert_frame_equal(copy.components(), fit.components())
         pd.testing.assert_frame_equal(copy.smoothing, fit.smoothing, check_exact=True)
@@ -92,7 +93,7 @@ def test_other_terms_and_families(people, path, formula, options):
     frame = people.assign(when=pd.Timestamp("2020") + lag * people["grade"], lag=lag, same=1)
     fit = ssanova.regression(formula, frame, **options)
     copy = reloaded(fit, path)
-    assert answers(copy, frame) == answers(fit, frame)
+    assert predictions(copy, frame) == predictions(fit, frame)
     assert (repr(copy), copy.schema) == (repr(fit), fit.schema)
 
 
