@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.signal import argrelmin
 
 import ssanova
+from tests import closed_forms
 from tests.agreement import cases, compare
 from tests.agreement.compare import answer, distance, fit, fit_matched
 from tests.agreement.default_cases import DEFAULTS
@@ -12,7 +14,10 @@ from tests.agreement.frames import lakes
 
 def each(selection, past_bound=None):
     """`past_bound` gives, by case, why it is known to miss."""
-    marks = {name: pytest.mark.xfail(reason=why) for name, why in (past_bound or {}).items()}
+    marks = {
+        name: pytest.mark.xfail(reason=why, raises=AssertionError)
+        for name, why in (past_bound or {}).items()
+    }
     return pytest.mark.parametrize(
         "case", [pytest.param(c, id=c.name, marks=marks.get(c.name, ())) for c in selection]
     )
@@ -50,13 +55,29 @@ def test_reml_rises_as_that_of_mgcv(case):
     assert ours == pytest.approx(theirs, abs=compare.REML_BOUND)
 
 
-@each(cases.SAME_CRITERION)
+@each(cases.SAME_CRITERION, {"periodic": "GCV has two minima, and gss stops at the higher"})
 def test_same_criterion_tunes_to_the_same_fit(case):
-    ours = compare.fit_same_criterion(case)
-    is_near = distance(case, ours).largest < compare.SAME_CRITERION_BOUND
-    # GCV may have several minima, and gss's need not be the lowest. Interpolating is no minimum.
-    is_lower = case in cases.GCV and ours.tuning.value < answer(case)["score"]
-    assert is_near or (is_lower and 1.4 * ours.edf < ours.n / 2)
+    assert distance(case, compare.fit_same_criterion(case)).largest < compare.SAME_CRITERION_BOUND
+
+
+def test_a_second_minimum_of_gcv_explains_the_periodic_spline_of_gss():
+    (case,) = (c for c in cases.GCV if c.name == "periodic")
+    days = compare.frame(case.table)
+    y, n = np.log(days["upo3"].to_numpy()), len(days)
+    eigenvalues, vectors = np.linalg.eigh(closed_forms.periodic(days["day"].to_numpy(), 366))
+    shrinkage = eigenvalues / (eigenvalues + n * np.logspace(-11, -4, 701)[:, None])
+    fits = y.mean() + shrinkage * (vectors.T @ (y - y.mean())) @ vectors.T
+    squares, edf = np.sum((y - fits) ** 2, axis=1), 1 + shrinkage.sum(axis=1)
+    gcv = squares / n / (1 - 1.4 * edf / n) ** 2
+    (minima,) = argrelmin(gcv)
+    lowest, smoothest = gcv.argmin(), minima[-1]
+    assert gcv[lowest] < gcv[smoothest] == pytest.approx(answer(case)["score"], rel=1e-5)
+
+    variance = squares[lowest] / (n - edf[lowest])
+    se = np.sqrt(variance * (1 / n + vectors**2 @ shrinkage[lowest]))
+    gaps = np.abs(compare.fit_same_criterion(case).predict(days) - fits[lowest]) / se
+    assert gaps.max() < compare.SAME_CRITERION_BOUND
+    assert distance(case, fit(case)).largest < compare.DEFAULTS_LARGEST_BOUND
 
 
 @each(DEFAULTS, {"thin plate, 3 coordinates (mgcv)": "REML smooths far less than GCV here"})
