@@ -1,0 +1,39 @@
+"""The pilot sample exists to save passes over the rows, so these tests count them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import ssanova
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """A function that fits two classes, and says how often each row's loss was evaluated."""
+    small = {"x": np.arange(20), "y": np.arange(20) % 2}
+    family = type(ssanova.polychotomous("y ~ x", small).estimate.family)
+    sizes, derivatives = [], family.derivatives
+
+    def counted(self, f, *others):
+        sizes.append(f.shape[-1])
+        return derivatives(self, f, *others)
+
+    def fit(formula, frame):
+        sizes.clear()
+        assert ssanova.polychotomous(formula, frame).tuning.converged
+        return sum(sizes) / len(frame)
+
+    monkeypatch.setattr(family, "derivatives", counted)
+    return fit
+
+
+def test_a_long_tail_costs_few_more_passes_than_none(passes):
+    long, short = [], []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame({"a": rng.uniform(size=12_000), "c": rng.pareto(0.8, 12_000)})
+        frame["y"] = rng.binomial(1, expit(2 * frame.a - 1 + np.sin(np.log1p(frame.c))))
+        long.append(passes("y ~ a*c", frame))
+        short.append(passes("y ~ a*c", frame.assign(c=frame.c.rank())))
+    assert 0 < sum(long) < 2 * sum(short)
