@@ -2,6 +2,7 @@
 
 from ssanova import datasets
 from ssanova.errors import ConvergenceWarning, DataError, DataWarning, FormulaError
+from ssanova.kernels.kernel import Kernel
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.competing_risks import competing_risks
 from ssanova.models.msvm import msvm
@@ -18,6 +19,7 @@ __all__ = [
     "DataError",
     "DataWarning",
     "FormulaError",
+    "Kernel",
     "MSVMFit",
     "PolychotomousFit",
     "RegressionFit",

@@ -21,7 +21,7 @@ from ssanova.errors import DataError, FormulaError
 from ssanova.frames import class_codes, is_distributed
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.frames.labels import plain
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.table import UserKernels
 from ssanova.models.msvm import msvm
 from ssanova.models.polychotomous import polychotomous
 from ssanova.models.regression import regression
@@ -171,7 +171,7 @@ class PolychotomousClassifier(_Classifier):
         criterion: str | Callable[..., float] = "gacv",
         lambdas: float | pd.DataFrame | None = None,
         select: bool = False,
-        kernels: Mapping[str, KernelFunction] | None = None,
+        kernels: UserKernels | None = None,
         rank: int | str | None = None,
         sample_weight_as: str = "auto",
         random_state: Any = None,
@@ -220,7 +220,7 @@ class MSVMClassifier(_Classifier):
         criterion: str | Callable[..., float] = "gacv",
         lambdas: float | pd.DataFrame | None = None,
         select: bool = False,
-        kernels: Mapping[str, KernelFunction] | None = None,
+        kernels: UserKernels | None = None,
         rank: int | str | None = None,
         sample_weight_as: str = "auto",
         random_state: Any = None,
@@ -266,7 +266,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         criterion: str | Callable[..., float] = "gacv",
         lambdas: float | pd.DataFrame | None = None,
         select: bool = False,
-        kernels: Mapping[str, KernelFunction] | None = None,
+        kernels: UserKernels | None = None,
         rank: int | str | None = None,
         sample_weight_as: str = "auto",
         random_state: Any = None,

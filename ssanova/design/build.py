@@ -10,10 +10,10 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design.description import Description
 from ssanova.design.design import Component, Design, Marginal
-from ssanova.design.subspaces import is_joint, kernel_of, subspaces_of
+from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import FormulaError
 from ssanova.formula import Factor, Term
-from ssanova.kernels.mercer import Subspace, count_leading
+from ssanova.kernels.mercer import SMOOTH_PARTS, Subspace, count_leading
 
 # By (term, component); one number stands for every component.
 Ranks: TypeAlias = Mapping[tuple[str, str], int] | int
@@ -79,7 +79,7 @@ def build_design(
 def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[Any]]:
     """Random terms go last, the largest last of all, where the solver can eliminate it."""
     first = term.factors[0]
-    n_groups = len(description.shares(first.names[0])) if first.kernel == "random" else 0
+    n_groups = len(description.shares(first.names[0])) if first.kernel.is_random else 0
     return n_groups, len(term.factors), sorted(_places(f, description) for f in term.factors)
 
 
@@ -93,7 +93,7 @@ def _starting_rank(smooth: Sequence[Factor], term: Term, description: Descriptio
     rank = _BY_SMOOTH_RANK if len(smooth) > 1 else _BY_PARAMETRIC_RANK
     rank = round(rank * max(1, description.n / _PLAIN_N) ** _GROWTH_WITH_N)
     rank = _MAIN_RANK if len(term.factors) == 1 else rank
-    has_joint = any(is_joint(kernel_of(factor, description.schema)) for factor in smooth)
+    has_joint = any(factor.kernel.is_joint for factor in smooth)
     return rank * _JOINT_FACTOR if has_joint else rank
 
 
@@ -108,7 +108,7 @@ def _marginal_ranks(
     for (label, name), rank in ranks.items():
         if label in by_label:
             parts = zip(by_label[label].factors, name.split("×"), strict=True)
-            smooth = [factor for factor, part in parts if part in ("smooth", "ordinal")]
+            smooth = [factor for factor, part in parts if part in SMOOTH_PARTS]
             # Capping each side keeps a product's features near the diagonal, where ridges lie.
             side = rank if len(smooth) == 1 else math.ceil(1.5 * rank ** (1 / (len(smooth) or 1)))
             needed |= {factor: max(needed[factor], side) for factor in smooth}

@@ -8,10 +8,8 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design.marginals import VariableAxis, measure_all
 from ssanova.design.sampling import Ranges, sample_jointly
-from ssanova.formula import Factor
 from ssanova.frames import Schema, Training
-from ssanova.kernels.closed_forms import KernelFunction
-from ssanova.kernels.measure import JointSample, Measure
+from ssanova.kernels.measure import JointSample, Measure, standardisation
 from ssanova.table import Source, Table
 
 # Several times the most landmarks that a joint kernel is given.
@@ -24,7 +22,6 @@ class Description:
     source: Source[Table]
     n: float
     measures: Mapping[VariableAxis, Measure]  # of every variable; a category's is that of its codes
-    user_kernels: Mapping[str, KernelFunction]
     _samples: dict[tuple[str, ...], JointSample] = field(default_factory=dict)
 
     def measure(self, name: str, period: float | None = None) -> Measure:
@@ -58,18 +55,14 @@ class Description:
         return self._samples[names]
 
     def standardisation(self, names: tuple[str, ...]) -> tuple[FloatArray, FloatArray]:
-        """The variables' means and population deviations; a constant's deviation is put at 1."""
-        measures = [self.measure(name) for name in names]
-        return np.array([m.mean for m in measures]), np.array([m.deviation or 1 for m in measures])
+        return standardisation([self.measure(name) for name in names])
 
 
-def describe(
-    training: Training, user_kernels: Mapping[str, KernelFunction] | None = None
-) -> Description:
+def describe(training: Training) -> Description:
     schema, source = training.schema, training.source
     categories = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
     axes = [VariableAxis(name) for name in schema.variables if name not in categories]
-    axes += [VariableAxis(f.names[0], period_of(f)) for f in schema.formula.factors if period_of(f)]
+    axes += [VariableAxis(n, f.period) for f in schema.formula.factors if f.period for n in f.names]
     measures = measure_all(source, axes)
     if categories:
         mass = source.reduce(lambda table: _mass_by_level(table, categories))
@@ -80,11 +73,7 @@ def describe(
             measures[VariableAxis(name)] = Measure(
                 0.0, codes[-1], codes, by_level / by_level.sum(), ranks
             )
-    return Description(schema, source, training.n, measures, user_kernels or {})
-
-
-def period_of(factor: Factor) -> float | None:
-    return dict(factor.options)["period"] if factor.kernel == "periodic" else None
+    return Description(schema, source, training.n, measures)
 
 
 def _mass_by_level(table: Table, n_levels: Mapping[str, int]) -> FloatArray:

@@ -35,22 +35,22 @@ def row_keys(table: Table, ranges: Ranges, seed: int = 0) -> Keys:
 def sample_jointly(source: Source[Table], ranges: Ranges, most_rows: int) -> JointSample:
     """The distinct rows of the variables in `ranges` that have the smallest keys."""
 
-    def smallest(keys: Keys, points: FloatArray, mass: FloatArray, is_complete: bool) -> _Kept:
+    def smallest(keys: Keys, points: FloatArray, sizes: FloatArray, is_complete: bool) -> _Kept:
         keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         return (
             keys[:most_rows],
             points[:, first[:most_rows]],
-            np.bincount(inverse, mass)[:most_rows].astype(np.float64),
+            np.array([np.bincount(inverse, size)[:most_rows] for size in sizes]),
             is_complete and len(keys) <= most_rows,
         )
 
     def of_part(table: Table) -> _Kept:
         points = np.stack([table.values[name] for name in ranges])
-        return smallest(row_keys(table, ranges), points, table.mass, True)
+        return smallest(row_keys(table, ranges), points, np.stack([table.mass, table.counts]), True)
 
     def merge(a: _Kept, b: _Kept) -> _Kept:
-        keys, mass = np.append(a[0], b[0]), np.append(a[2], b[2])
-        return smallest(keys, np.hstack([a[1], b[1]]), mass, a[3] and b[3])
+        keys, sizes = np.append(a[0], b[0]), np.hstack([a[2], b[2]])
+        return smallest(keys, np.hstack([a[1], b[1]]), sizes, a[3] and b[3])
 
-    _, points, mass, is_complete = source.reduce(of_part, merge)
-    return JointSample(points, mass / mass.sum(), is_complete)
+    _, points, (mass, people), is_complete = source.reduce(of_part, merge)
+    return JointSample(points, mass / mass.sum(), people, is_complete)

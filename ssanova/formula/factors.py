@@ -1,8 +1,7 @@
 """Read syntax as a kernel on variables."""
 
 import math
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from ssanova.formula.expressions import Column, Expression, Number, written
 from ssanova.formula.functions import FUNCTIONS
@@ -10,63 +9,37 @@ from ssanova.formula.syntax import Invocation, Node, is_token, summands
 from ssanova.formula.terms import Factor
 from ssanova.formula.tokens import Mistake, Place, shorten
 from ssanova.formula.variables import VariableReader
+from ssanova.kernels.kernel import Kernel
+from ssanova.kernels.table import AUTO, KERNELS, UserKernels, kernel_table
 
-
-class _Signature(NamedTuple):
-    """How a kernel is written."""
-
-    kernel: str
-    fewest: int = 1
-    most: float = 1
-    option: str | None = None
-    needs_option: bool = False
-
-    @property
-    def wanted(self) -> str:
-        if self.most == 1:
-            return "one variable"
-        return f"{self.fewest} or {'more' if self.most == math.inf else self.most} variables"
-
-
-KERNELS = {
-    "linear": _Signature("linear"),
-    "cubic": _Signature("cubic"),
-    "piecewise": _Signature("piecewise"),
-    "nominal": _Signature("nominal"),
-    "C": _Signature("nominal"),
-    "ordinal": _Signature("ordinal"),
-    "periodic": _Signature("periodic", option="period", needs_option=True),
-    "thinplate": _Signature("thinplate", 2, 3),
-    "gaussian": _Signature("gaussian", 1, math.inf, option="sigma"),
-    "random": _Signature("random"),
-}
-_TAKEN_NAMES = {*KERNELS, *FUNCTIONS, "offset", "auto"}
+_TAKEN_NAMES = {*KERNELS, *FUNCTIONS, "offset", AUTO.name}
 
 
 class FactorReader:
     """Turns syntax into factors. `others` are the columns that `.` stands for."""
 
     def __init__(
-        self, variables: VariableReader, others: Iterable[str], user_kernels: Collection[str]
+        self, variables: VariableReader, others: Iterable[str], user_kernels: UserKernels
     ) -> None:
         self._variables = variables
         self._others = list(others)
         self._user_kernels = user_kernels
+        self._kernels = kernel_table(user_kernels)
 
     def factors(self, node: Node) -> list[Factor]:
         """One factor, or one a column for `.` and for the likes of `linear(.)`."""
-        if isinstance(node, Invocation) and (signature := self._signature(node.function)):
-            return self._kernel_factors(node, signature)
+        if isinstance(node, Invocation) and (kernel := self._kernel(node.function)):
+            return self._kernel_factors(node, kernel)
         variables = self._arguments(node)[0]
-        return [Factor(variable.label, "auto", (variable,)) for variable in variables]
+        return [Factor(variable.label, AUTO, (variable,)) for variable in variables]
 
-    def _signature(self, function: Place) -> _Signature | None:
+    def _kernel(self, function: Place) -> Kernel | None:
         name = function.text
         if name not in self._user_kernels:
             return KERNELS.get(name)
         if name in _TAKEN_NAMES:
             raise Mistake(function, f"the name {name!r} is built in; give your kernel another")
-        return _Signature(name, 1, math.inf)
+        return self._kernels[name]
 
     def _arguments(self, node: Node) -> tuple[list[Expression], str]:
         """The variables that one argument stands for, and how it is written."""
@@ -86,14 +59,14 @@ class FactorReader:
             raise Mistake(node.place, "only columns can be taken out of '.'")
         return variable
 
-    def _kernel_factors(self, call: Invocation, signature: _Signature) -> list[Factor]:
+    def _kernel_factors(self, call: Invocation, kernel: Kernel) -> list[Factor]:
         name = call.function.text
-        options = self._options(call, signature)
+        options = self._options(call, kernel)
         settings = [f"{option}={Number(value).label}" for option, value in options]
 
         def factor(variables: Iterable[Expression], texts: list[str]) -> Factor:
             label = f"{name}({', '.join([*texts, *settings])})"
-            return Factor(label, signature.kernel, tuple(variables), options)
+            return Factor(label, kernel, tuple(variables), options)
 
         variables: dict[Expression, None] = {}
         texts = []
@@ -104,25 +77,35 @@ class FactorReader:
                 if variable in variables:
                     raise Mistake(argument.place, f"{shorten(variable.label)} is in {name}() twice")
                 variables[variable] = None
-        if signature.most == 1 and len(call.arguments) == 1:
+        if kernel.most == 1 and len(call.arguments) == 1:
             return [factor([variable], [written(variable)]) for variable in variables]
-        if not signature.fewest <= len(variables) <= signature.most:
-            raise Mistake(call.place, f"{name}() takes {signature.wanted}, not {len(variables)}")
+        if not kernel.fewest <= len(variables) <= (kernel.most or math.inf):
+            raise Mistake(call.place, f"{name}() takes {_wanted(kernel)}, not {len(variables)}")
         return [factor(variables, texts)]
 
-    def _options(self, call: Invocation, signature: _Signature) -> tuple[tuple[str, float], ...]:
-        name, option = call.function.text, signature.option
+    def _options(self, call: Invocation, kernel: Kernel) -> tuple[tuple[str, float], ...]:
+        name, known = call.function.text, [option.name for option in kernel.options]
         options: dict[str, float] = {}
         for given, value in call.options:
-            if given.text != option:
-                known = f"its only option is {option}" if option else "it takes none"
-                raise Mistake(given, f"{name}() has no option {given.excerpt!r}; {known}")
+            if given.text not in known:
+                has = "its only option is" if len(known) == 1 else "its options are"
+                remedy = f"{has} {', '.join(known)}" if known else "it takes none"
+                raise Mistake(given, f"{name}() has no option {given.excerpt!r}; {remedy}")
+            if given.text in options:
+                raise Mistake(given, f"{given.text} is given twice")
+            options[given.text] = self._variables.positive_number(value, given.text)
+        for option, example in kernel.options:
             if option in options:
-                raise Mistake(given, f"{option} is given twice")
-            options[option] = self._variables.positive_number(value, option)
-        if option and not options:
+                continue
             if len(call.arguments) > 1 and is_token(last := call.arguments[-1], "number"):
                 raise Mistake(last.place, f"name the option: {option}={last.place.excerpt}")
-            if signature.needs_option:
-                raise Mistake(call.place, f"{name}() needs its {option}: {name}(day, {option}=365)")
-        return tuple(options.items())
+            if example:
+                raise Mistake(call.place, f"{name}() needs its {option}: {name}({example})")
+        return tuple((option, options[option]) for option in known if option in options)
+
+
+def _wanted(kernel: Kernel) -> str:
+    if kernel.fewest == kernel.most:
+        return "one variable" if kernel.most == 1 else f"{kernel.most} variables"
+    joint = "to" if (kernel.most or 0) > kernel.fewest + 1 else "or"
+    return f"{kernel.fewest} {joint} {kernel.most or 'more'} variables"

@@ -7,12 +7,13 @@ from ssanova.errors import FormulaError
 from ssanova.formula.advice import backtick_advice
 from ssanova.formula.algebra import TermExpansion, expand
 from ssanova.formula.expressions import Column, Expression
-from ssanova.formula.factors import KERNELS, FactorReader
+from ssanova.formula.factors import FactorReader
 from ssanova.formula.rules import check_model
 from ssanova.formula.syntax import Chain, Invocation, Node, is_token, read_sides, summands
 from ssanova.formula.terms import Factor, Formula, Term
 from ssanova.formula.tokens import Mistake, Place
 from ssanova.formula.variables import VariableReader
+from ssanova.kernels.table import AUTO, KERNELS, UserKernels
 
 
 def parse_formula(
@@ -20,7 +21,7 @@ def parse_formula(
     columns: Sequence[str],
     *,
     reserved: Collection[str] = (),
-    user_kernels: Collection[str] = (),
+    user_kernels: UserKernels | None = None,
     implied: str | None = None,
 ) -> Formula:
     """Parse a formula against the columns of a table. Nothing in the text is run as code.
@@ -34,7 +35,7 @@ def parse_formula(
     reserved
         Columns that ``.`` leaves out, besides those of the response and the offsets.
     user_kernels
-        Further kernel names, written ``name(x, ...)``.
+        Further kernels by name, written ``name(x, ...)``.
     implied
         A column that gets a main effect, unless the text gives one to a function of it.
 
@@ -56,7 +57,7 @@ def parse_formula(
     if not isinstance(text, str):
         raise FormulaError(f"the formula must be text such as 'y ~ x', not {type(text).__name__}")
     try:
-        return _parse(text, columns, reserved, user_kernels, implied)
+        return _parse(text, columns, reserved, user_kernels or {}, implied)
     except Mistake as mistake:
         advice = backtick_advice(mistake, columns)
         raise FormulaError(f"{mistake}{advice}\n{mistake.place.underlined()}") from None
@@ -66,7 +67,7 @@ def _parse(
     text: str,
     columns: Sequence[str],
     reserved: Collection[str],
-    user_kernels: Collection[str],
+    user_kernels: UserKernels,
     implied: str | None,
 ) -> Formula:
     left, right = read_sides(text)
@@ -93,7 +94,7 @@ def _with_main_effect(expansion: TermExpansion, column: str, place: Place) -> Te
     main_effects = {term: at for term, at in expansion.terms.items() if len(term.factors) == 1}
     if any(term.factors[0].variables[0].columns == (column,) for term in main_effects):
         return expansion
-    added = Term((Factor(column, "auto", (Column(column),)),))
+    added = Term((Factor(column, AUTO, (Column(column),)),))
     return replace(expansion, terms=main_effects | {added: place} | expansion.terms)
 
 

@@ -8,6 +8,7 @@ from ssanova.formula.algebra import TermExpansion
 from ssanova.formula.expressions import written
 from ssanova.formula.terms import Factor, Formula, Term
 from ssanova.formula.tokens import Mistake, Place, shorten
+from ssanova.kernels.table import AUTO
 
 # A term's variables, factor by factor, whatever their kernels and order.
 _Effect: TypeAlias = frozenset[frozenset[str]]
@@ -29,7 +30,7 @@ def _effect(factors: tuple[Factor, ...]) -> _Effect:
 
 
 def _written(factors: tuple[Factor, ...], operator: str = ":") -> str:
-    parts = (written(f.variables[0]) if f.kernel == "auto" else f.label for f in factors)
+    parts = (written(f.variables[0]) if f.kernel == AUTO else f.label for f in factors)
     return shorten(operator.join(parts))
 
 
@@ -52,12 +53,10 @@ def _check_response(formula: Formula, expansion: TermExpansion, response_place: 
 def _check_interaction(term: Term, place: Place) -> None:
     seen: set[str] = set()
     for factor in term.factors:
-        if factor.kernel == "random":
-            raise Mistake(
-                place,
-                f"{shorten(factor.label)} can only be a main effect; "
-                "for effects that differ by group, use nominal() in the interaction",
-            )
+        if not factor.kernel.can_interact:
+            problem = f"{shorten(factor.label)} can only be a main effect"
+            remedy = "; for effects that differ by group, use nominal() in the interaction"
+            raise Mistake(place, problem + remedy * factor.kernel.is_categorical)
         if repeated := seen.intersection(factor.names):
             raise Mistake(
                 place,

@@ -1,19 +1,21 @@
 """What a formula means: a response, terms that are products of factors, and offsets."""
 
+import math
 from dataclasses import dataclass
 
 from ssanova.formula.expressions import Expression
+from ssanova.kernels.kernel import Kernel
 
 
 @dataclass(frozen=True)
 class Factor:
     """One kernel on one variable, or jointly on several.
 
-    `kernel` is "auto" for a bare variable, whose kernel depends on the column's type.
+    A bare variable has the kernel `AUTO`, until its column's type is known.
     """
 
     label: str
-    kernel: str
+    kernel: Kernel
     variables: tuple[Expression, ...]
     options: tuple[tuple[str, float], ...] = ()
 
@@ -21,6 +23,15 @@ class Factor:
     def names(self) -> tuple[str, ...]:
         """The variables' labels."""
         return tuple(variable.label for variable in self.variables)
+
+    @property
+    def period(self) -> float | None:
+        return dict(self.options).get("period")
+
+    @property
+    def sigma(self) -> float:
+        """The width as given, or such that two typical standardised rows have K = 1/e."""
+        return dict(self.options).get("sigma", math.sqrt(len(self.variables)))
 
 
 @dataclass(frozen=True)

@@ -128,10 +128,9 @@ def _blank_censored(name: str, cause: Coded, censored: Label | None, names: RowN
 
 
 def encode_predictors(rows: CompleteRows, schema: Schema) -> dict[str, FloatArray]:
-    kernels = schema.uses.kernels
     return {
         name: variable.codes(
-            rows.labels[name], rows.names, allow_unseen=kernels[name] == {"random"}
+            rows.labels[name], rows.names, allow_unseen=schema.uses.is_random(name)
         )
         if variable.is_categorical
         else rows.numbers[name]

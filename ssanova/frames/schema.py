@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
-from ssanova.formula import Formula
+from ssanova.formula import Factor, Formula
 from ssanova.frames.cells import Cells, RowNames
 from ssanova.frames.labels import Coded, Label, folded, positions, suggestion
 from ssanova.frames.uses import Uses, uses_of
+from ssanova.kernels.kernel import Kernel
+from ssanova.kernels.table import AUTO, KERNELS
 
 VariableKind: TypeAlias = Literal["number", "date", "duration", "nominal", "ordinal"]
 
@@ -96,6 +98,13 @@ class Schema:
     formula: Formula
     variables: Mapping[str, Variable]
     response: Variable
+
+    def kernel_of(self, factor: Factor) -> Kernel:
+        """The factor's kernel, a bare variable's being that of its type."""
+        if factor.kernel != AUTO:
+            return factor.kernel
+        variable = self.variables[factor.names[0]]
+        return KERNELS[variable.kind if variable.is_categorical else "cubic"]
 
     @cached_property
     def uses(self) -> Uses:

@@ -104,7 +104,7 @@ def survey_rows(part: Part, rows: CompleteRows, uses: Uses) -> Survey:
 def level_limit(name: str, uses: Uses) -> int:
     if name == uses.classes:
         return MAX_CLASSES
-    return MAX_GROUPS if uses.kernels[name] == {"random"} else MAX_LEVELS
+    return MAX_GROUPS if uses.is_random(name) else MAX_LEVELS
 
 
 def _levels(name: str, coded: Coded, part: Part, uses: Uses) -> Levels:

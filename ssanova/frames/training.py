@@ -1,6 +1,6 @@
 """Read the training data: survey it for a schema, then encode it with that schema."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from ssanova.frames.inputs import Header, as_frame, is_distributed
 from ssanova.frames.reader import Reader, RowCheck
 from ssanova.frames.schema import Schema
 from ssanova.frames.uses import NO_CENSORING, Censored, Role, uses_of
+from ssanova.kernels.table import UserKernels
 from ssanova.table import Source, Table, in_parts
 
 
@@ -40,7 +41,7 @@ def read_training(
     weights: Any = None,
     roles: Mapping[str, Role] = {},
     missing: str = "drop",
-    user_kernels: Collection[str] = (),
+    user_kernels: UserKernels | None = None,
     censored: Censored = NO_CENSORING,
     checks: Sequence[RowCheck] = (),
     implied: str | None = None,
@@ -60,7 +61,7 @@ def read_training(
     missing
         Whether incomplete rows are dropped, with a warning, or raise an error.
     user_kernels
-        Names that the formula may call, beside the built-in kernels.
+        Kernels that the formula may call, beside the built-in ones.
     censored
         The response of those still at risk, None meaning blank. Their code is -1.
     checks

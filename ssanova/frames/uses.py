@@ -10,8 +10,6 @@ from ssanova.errors import FormulaError
 from ssanova.formula import Column, Expression, Formula
 from ssanova.frames.labels import Label
 
-CATEGORICAL_KERNELS = ("nominal", "ordinal", "random")
-
 
 class _Censoring(enum.Enum):
     NO_CENSORING = enum.auto()
@@ -39,7 +37,7 @@ class Uses:
     bare: tuple[str, ...]  # columns whose contents decide between the two
     computed: Mapping[str, Expression]
     offsets: tuple[Expression, ...]
-    kernels: Mapping[str, frozenset[str]]  # by variable
+    taken_as: Mapping[str, frozenset[str]]  # by variable, what its kernels take
     classes: str | None = None  # the response, if it is read as labels
     censored: Censored = NO_CENSORING
     options: Mapping[str, Role] = field(default_factory=dict)  # each source is an input's name
@@ -72,6 +70,10 @@ class Uses:
             self, columns=columns, numbers=_union(self.numbers, numbers), options=options
         )
 
+    def is_random(self, name: str) -> bool:
+        """Whether the variable serves only as groups, which may be many, and new at prediction."""
+        return self.taken_as[name] == {"groups"}
+
     @cached_property
     def groups(self) -> tuple[str, ...]:
         return tuple(role.source for role in self.options.values() if role.kind == "group")
@@ -90,19 +92,20 @@ class Uses:
 
 def uses_of(formula: Formula) -> Uses:
     """What the right side of the formula reads."""
-    kernels: dict[str, frozenset[str]] = {}
+    taken_as: dict[str, frozenset[str]] = {}
     computed: dict[str, Expression] = {}
     for factor in formula.factors:
         for variable in factor.variables:
-            kernels[variable.label] = kernels.get(variable.label, frozenset()) | {factor.kernel}
+            known = taken_as.get(variable.label, frozenset())
+            taken_as[variable.label] = known | {factor.kernel.takes}
             if not isinstance(variable, Column):
                 computed[variable.label] = variable
     categorical, bare = [], []
     numbers: list[str] = []
-    for name, used in kernels.items():
-        is_categorical = not used.isdisjoint(CATEGORICAL_KERNELS)
-        is_numeric = bool(used - {"auto", *CATEGORICAL_KERNELS})
-        if is_categorical and (is_numeric or ("auto" in used and name in computed)):
+    for name, used in taken_as.items():
+        is_categorical = bool(used - {"numbers", "any"})
+        is_numeric = "numbers" in used
+        if is_categorical and (is_numeric or ("any" in used and name in computed)):
             raise two_ways(name)
         if is_categorical:
             categorical.append(name)
@@ -110,7 +113,7 @@ def uses_of(formula: Formula) -> Uses:
             numbers.extend(computed[name].columns)
         elif is_numeric:
             numbers.append(name)
-        elif "auto" in used:
+        elif "any" in used:
             bare.append(name)
     numbers.extend(name for offset in formula.offsets for name in offset.columns)
     return Uses(
@@ -120,7 +123,7 @@ def uses_of(formula: Formula) -> Uses:
         tuple(bare),
         computed,
         formula.offsets,
-        kernels,
+        taken_as,
     )
 
 

@@ -26,7 +26,7 @@ def build_schema(
 
     variables = {
         name: _category(name, uses, survey) if name in uses.categorical else numeric(name)
-        for name in dict.fromkeys((*formula.columns, *uses.kernels))
+        for name in dict.fromkeys((*formula.columns, *uses.taken_as))
     }
     name = formula.response.label
     response = numeric(name) if uses.classes is None else _classes(name, uses, survey)
@@ -45,9 +45,9 @@ def group_variables(uses: Uses, survey: Survey) -> dict[str, Variable]:
 
 
 def _category(name: str, uses: Uses, survey: Survey) -> Variable:
-    found, kernels = survey.levels[name], uses.kernels[name]
+    found, taken_as = survey.levels[name], uses.taken_as[name]
     n_levels, limit = len(found.seen), level_limit(name, uses)
-    is_ordinal = "ordinal" in kernels or ("auto" in kernels and found.is_ordered)
+    is_ordinal = "ordered levels" in taken_as or ("any" in taken_as and found.is_ordered)
     if n_levels > limit:
         remedy = "group its levels" if limit == MAX_GROUPS else f"or write random({name})"
         raise DataError(

@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ssanova.arrays import FloatArray
-from ssanova.design.description import period_of
 from ssanova.design.summaries import Summaries, Summary
 from ssanova.errors import DataError
 from ssanova.formula import Term
@@ -30,7 +29,7 @@ def term_grid(
     A term in more than three numbers gets a line along each, through the others' medians. `rank`
     is the most features that the term has, which a curve needs points enough to draw.
     """
-    periods = {name: period_of(factor) for factor in term.factors for name in factor.names}
+    periods = {name: factor.period for factor in term.factors for name in factor.names}
     n_numbers = sum(not schema.variables[name].is_categorical for name in periods)
     n_points = _POINTS.get(n_numbers, 25)
     if n_numbers == 1:
@@ -97,7 +96,7 @@ def profile_frame(
 
 def random_groups(schema: Schema) -> list[str]:
     """The variables that only `random()` takes, which can be at a level that is new."""
-    return [name for name, uses in schema.uses.kernels.items() if uses == {"random"}]
+    return [name for name in schema.uses.taken_as if schema.uses.is_random(name)]
 
 
 def _across(summary: Summary, n_points: int) -> FloatArray:

@@ -1,1 +1,1 @@
-"""Each variable's reproducing kernels, as Mercer expansions centred under the data."""
+"""The kinds of term, each giving its kernels as Mercer expansions centred under the data."""

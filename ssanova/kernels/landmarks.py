@@ -1,28 +1,42 @@
 """The expansion of a closed-form kernel, from its sections at landmark points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import null_space
 
-from ssanova.arrays import FloatArray, IntArray
-from ssanova.kernels.closed_forms import GaussianKernel, ThinPlate, UserKernel
-from ssanova.kernels.measure import JointSample
+from ssanova.arrays import FloatArray
+from ssanova.kernels.kernel import FactorData
+from ssanova.kernels.measure import FEWEST_PEOPLE
 from ssanova.kernels.mercer import Subspace, diagonalise
+from ssanova.kernels.placement import place_landmarks, spread_out, surround
 
 # With this many landmarks, the leading eigenfunctions hardly depend on which were chosen.
 _LANDMARKS_PER_FEATURE, _SPARE_LANDMARKS = 1.5, 60
+# With fewer people than this to a feature, a fit's sums give its rows away wherever landmarks lie.
+PEOPLE_A_FEATURE = 2
+
+
+class ClosedForm(Protocol):
+    @property
+    def null_degree(self) -> int:
+        """Of the polynomials that it leaves unpenalized: 0 or 1."""
+
+    def __call__(self, s: FloatArray, t: FloatArray) -> FloatArray:
+        """K(s, t), for two arrays of (rows, coordinates)."""
 
 
 @dataclass(frozen=True)
 class LandmarkBasis:
-    kernel: GaussianKernel | ThinPlate | UserKernel
+    kernel: ClosedForm
     centre: FloatArray
     scale: FloatArray
     landmarks: FloatArray  # (landmarks, coordinates), centred and scaled
     of_sections: FloatArray  # (features, landmarks)
     of_null: FloatArray  # (features, null functions)
     eigenvalues: FloatArray
+    shows_rows: bool  # some landmark is a training row that few people share
 
     def null(self, points: FloatArray) -> FloatArray:
         """The functions that the features are orthogonal to."""
@@ -34,57 +48,80 @@ class LandmarkBasis:
         return self.of_sections @ sections + self.of_null @ _null(self.kernel, scaled)
 
 
-def choose_landmarks(points: FloatArray, count: int) -> IntArray:
-    """Up to `count` distinct rows of `points`, spread out as the k-means++ seeding spreads them."""
-    if count >= len(points):
-        return np.arange(len(points))
-    centred = points - points.mean(axis=0)
-    norms = np.einsum("ij,ij->i", centred, centred)
-    nearest = np.full(len(points), 4 * norms.max())
-    chosen: list[int] = []
-    for draw in np.random.default_rng(0).random(count):
-        cumulative = np.cumsum(nearest)
-        if chosen and cumulative[-1] <= 1e-12 * norms.sum():
-            break
-        chosen.append(int(cumulative.searchsorted(draw * cumulative[-1])))
-        distances = norms + norms[chosen[-1]] - 2 * (centred @ centred[chosen[-1]])
-        np.minimum(nearest, np.maximum(distances, 0), out=nearest)
-    return np.array(chosen)
+@dataclass(frozen=True)
+class LandmarkSet:
+    points: FloatArray  # (landmarks, coordinates)
+    shows_rows: bool
+
+
+def on_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
+    chosen = spread_out(points, _count(rank))
+    return LandmarkSet(points[chosen], bool(people[chosen].min() < FEWEST_PEOPLE))
+
+
+def off_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
+    """On the rows after all, where `rank` asks for the exact solution or none could be hidden."""
+    if len(points) <= rank or people.sum() < PEOPLE_A_FEATURE * max(rank, FEWEST_PEOPLE):
+        return on_rows(points, people, rank)
+    landmarks = place_landmarks(points, people, _count(rank))
+    if people.min() < FEWEST_PEOPLE:
+        landmarks = surround(landmarks, _count(rank))
+    return LandmarkSet(landmarks, shows_rows=False)
 
 
 def on_landmarks(
-    kernel: GaussianKernel | ThinPlate | UserKernel,
-    sample: JointSample,
+    kernel: ClosedForm,
+    data: FactorData,
     centre: FloatArray,
     scale: FloatArray,
     rank: int,
+    landmarks: LandmarkSet | None = None,
 ) -> Subspace:
-    """`kernel`, applied to (x − centre)/scale and centred jointly under the sample."""
+    """`kernel`, applied to (x − centre)/scale and centred jointly under the data."""
+    sample = data.sample()
     points = (sample.points.T - centre) / scale
-    count = int(_LANDMARKS_PER_FEATURE * rank) + _SPARE_LANDMARKS
-    landmarks = points[choose_landmarks(points, count)]
-    if isinstance(kernel, UserKernel):
-        kernel.check(landmarks)
-    allowed = np.eye(len(landmarks))
-    if isinstance(kernel, ThinPlate):
-        allowed = null_space(_null(kernel, landmarks))
-    norms, directions = np.linalg.eigh(allowed.T @ kernel(landmarks, landmarks) @ allowed)
-    is_sound = norms > 1e-11 * norms.max(initial=0)
-    orthonormal = (allowed @ (directions[:, is_sound] / np.sqrt(norms[is_sound]))).T
-    raw = orthonormal @ kernel(landmarks, points)
+    landmarks = landmarks or off_rows(points, sample.people, rank)
+    orthonormal = orthonormal_sections(kernel, landmarks.points)
+    raw = orthonormal @ kernel(landmarks.points, points)
     rotation = diagonalise(raw, _null(kernel, points), sample.weights, rank)
     basis = LandmarkBasis(
         kernel,
         centre,
         scale,
-        landmarks,
+        landmarks.points,
         rotation.of_raw @ orthonormal,
         rotation.of_null,
         rotation.eigenvalues,
+        landmarks.shows_rows,
     )
-    return Subspace("smooth", basis, is_smooth=True, is_whole=rotation.is_whole)
+    basis = basis if sample.is_complete else _recentred(basis, data)
+    is_whole = rotation.is_whole and sample.is_complete
+    return Subspace("smooth", basis, is_whole=is_whole)
 
 
-def _null(kernel: GaussianKernel | ThinPlate | UserKernel, points: FloatArray) -> FloatArray:
+def orthonormal_sections(kernel: ClosedForm, landmarks: FloatArray) -> FloatArray:
+    """(functions, landmarks): sums of the sections that are orthonormal in the kernel's norm."""
+    allowed = null_space(_null(kernel, landmarks)) if kernel.null_degree else np.eye(len(landmarks))
+    norms, directions = np.linalg.eigh(allowed.T @ kernel(landmarks, landmarks) @ allowed)
+    is_sound = norms > 1e-11 * norms.max(initial=0)
+    return np.asarray(allowed @ (directions[:, is_sound] / np.sqrt(norms[is_sound]))).T
+
+
+def _recentred(basis: LandmarkBasis, data: FactorData) -> LandmarkBasis:
+    """Centred under all the rows, where it was centred under a sample of them."""
+
+    def moments(points: FloatArray, mass: FloatArray) -> FloatArray:
+        null = basis.null(points)
+        return np.vstack([null, basis.features(points)]) @ (null * mass).T
+
+    gram, cross = np.split(data.total(moments), [basis.of_null.shape[1]])
+    return replace(basis, of_null=basis.of_null - cross @ np.linalg.pinv(gram, hermitian=True))
+
+
+def _count(rank: int) -> int:
+    return int(_LANDMARKS_PER_FEATURE * rank) + _SPARE_LANDMARKS
+
+
+def _null(kernel: ClosedForm, points: FloatArray) -> FloatArray:
     ones = np.ones((1, len(points)))
-    return np.vstack([ones, points.T]) if isinstance(kernel, ThinPlate) else ones
+    return np.vstack([ones, points.T]) if kernel.null_degree else ones

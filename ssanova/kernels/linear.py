@@ -1,10 +1,11 @@
-"""The linear kernel z(s)z(t), z being the standardised variable."""
+"""`linear(x)`: the kernel z(s)z(t), z being the standardised variable."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
+from ssanova.kernels.kernel import FactorData, Kernel
 from ssanova.kernels.measure import Measure
 from ssanova.kernels.mercer import Subspace
 
@@ -32,3 +33,10 @@ def plane(centre: FloatArray, covariance: FloatArray) -> Subspace:
     spanned = variances > 1e-12 * variances[-1]
     slopes = (axes[:, spanned] / np.sqrt(variances[spanned])).T
     return Subspace("linear", LinearBasis(centre, slopes, np.ones(len(slopes))), ridge_variance=1.0)
+
+
+def _subspaces(data: FactorData, rank: int) -> list[Subspace]:
+    return [linear(data.measure)]
+
+
+LINEAR = Kernel(_subspaces, name="linear")

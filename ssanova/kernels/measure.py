@@ -1,11 +1,15 @@
 """The distribution of the training data, under which kernels are centred."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
+
+# A value, a level or a sum that fewer people share is taken to be somebody's own.
+FEWEST_PEOPLE = 5
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,16 @@ class Measure:
         return np.unique(knots.clip(0.0, self.width))
 
 
+def standardisation(measures: Sequence[Measure]) -> tuple[FloatArray, FloatArray]:
+    """The variables' means and population deviations; a constant's deviation is put at 1."""
+    return np.array([m.mean for m in measures]), np.array([m.deviation or 1.0 for m in measures])
+
+
 @dataclass(frozen=True)
 class JointSample:
     """Several variables jointly: their distinct rows, or a fair sample of them."""
 
     points: FloatArray  # (coordinates, rows), in an order that does not depend on the data's
     weights: FloatArray  # sum to one
+    people: FloatArray  # how many each point stands for
     is_complete: bool

@@ -10,6 +10,8 @@ from ssanova.arrays import FloatArray
 # Singular values below this share of the largest are rounding error.
 _NEGLIGIBLE = 1e-12
 _TIE = 1e-7
+# The parts whose eigenvalues decay, so that their leading features stand for all.
+SMOOTH_PARTS = ("smooth", "ordinal")
 
 
 class Basis(Protocol):
@@ -25,11 +27,14 @@ class Basis(Protocol):
 class Subspace:
     """One of the orthogonal parts of a factor's function space."""
 
-    name: str
+    name: str  # "smooth" if its rank may grow
     basis: Basis
-    is_smooth: bool = False  # its eigenvalues decay, so the leading features stand for all
     is_whole: bool = True  # the basis holds every feature that the data could tell apart
     ridge_variance: float | None = None  # set where the main effect goes unpenalized
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.name in SMOOTH_PARTS
 
 
 @dataclass(frozen=True)

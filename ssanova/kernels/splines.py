@@ -1,13 +1,12 @@
-"""Spline kernels of one variable: cubic, periodic cubic and first-order.
+"""What the spline kernels of one variable share.
 
-With a knot at every distinct value these are the closed-form kernels exactly; with fewer, their
+With a knot at every distinct value they are the closed-form kernels exactly; with fewer, their
 restriction to the splines on those knots.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import null_space
 from scipy.sparse import csr_array
 
 from ssanova.arrays import FloatArray, IntArray
@@ -64,50 +63,20 @@ class SplineBasis:
         return np.ascontiguousarray((sparse @ table).T)
 
 
-def cubic(measure: Measure, rank: int) -> Subspace:
-    """Norm ∫f''² over the training range mapped to [0, 1]; continued linearly outside it."""
-    knots = measure.knots(_KNOTS_PER_FEATURE * rank) / measure.width
-    pieces = _unit_cubics(knots, np.eye(len(knots))[1:-1])
-    raw = SplineBasis(measure.lower, measure.width, False, knots, pieces, np.ones(0))
-    return _centred(raw, measure, rank, null_degree=1)
+def knots_for(measure: Measure, rank: int) -> FloatArray:
+    return measure.knots(_KNOTS_PER_FEATURE * rank)
 
 
-def periodic(measure: Measure, rank: int, period: float) -> Subspace:
-    """Norm ∫f''² over one period mapped to [0, 1]. `measure` is that of x modulo the period."""
-    knots = np.union1d(measure.knots(_KNOTS_PER_FEATURE * rank) / period, 1.0)
-    hats = np.eye(len(knots))[:-1]
-    hats[0, -1] = 1.0
-    # The slope comes round to its start only if the curvature integrates to zero.
-    areas = hats @ _hat_gram(knots).sum(axis=1)
-    pieces = _unit_cubics(knots, null_space(areas[None]).T @ hats)
-    rise = pieces[0, :, -1].copy()
-    _add_line(pieces, knots, np.zeros_like(rise), -rise)
-    raw = SplineBasis(measure.lower, period, True, knots, pieces, np.ones(0))
-    return _centred(raw, measure, rank, null_degree=0)
-
-
-def piecewise(measure: Measure, rank: int) -> Subspace:
-    """Norm ∫f'², which gives broken lines; continued level outside the training range."""
-    knots = measure.knots(_KNOTS_PER_FEATURE * rank) / measure.width
-    gaps = np.diff(knots)
-    slopes = np.diag(gaps**-0.5)
-    pieces = np.zeros((2, len(gaps), len(knots) + 1))
-    pieces[0, :, 2:] = np.cumsum(slopes * gaps, axis=1)
-    pieces[1, :, 1:-1] = slopes
-    raw = SplineBasis(measure.lower, measure.width, False, knots, pieces, np.ones(0))
-    return _centred(raw, measure, rank, null_degree=0)
-
-
-def _hat_gram(knots: FloatArray) -> FloatArray:
+def hat_gram(knots: FloatArray) -> FloatArray:
     """∫ of the products of the hat functions on the knots."""
     gaps = np.diff(knots)
     beside = np.diag(gaps / 6, 1)
     return np.diag(np.convolve(gaps, [1 / 3, 1 / 3])) + beside + beside.T
 
 
-def _unit_cubics(knots: FloatArray, curvatures: FloatArray) -> FloatArray:
+def unit_cubics(knots: FloatArray, curvatures: FloatArray) -> FloatArray:
     """Cubic splines, orthonormal in ∫f''², whose f'' at the knots span the rows given."""
-    root = np.linalg.cholesky(curvatures @ _hat_gram(knots) @ curvatures.T)
+    root = np.linalg.cholesky(curvatures @ hat_gram(knots) @ curvatures.T)
     curvatures = np.linalg.solve(root, curvatures)
     gaps, left, right = np.diff(knots), curvatures[:, :-1], curvatures[:, 1:]
     pieces = np.zeros((4, len(curvatures), len(knots) + 1))
@@ -119,12 +88,12 @@ def _unit_cubics(knots: FloatArray, curvatures: FloatArray) -> FloatArray:
     return pieces
 
 
-def _add_line(pieces: FloatArray, knots: FloatArray, level: FloatArray, slope: FloatArray) -> None:
+def add_line(pieces: FloatArray, knots: FloatArray, level: FloatArray, slope: FloatArray) -> None:
     pieces[0] += level[:, None] + np.outer(slope, np.append(knots[0], knots))
     pieces[1] += slope[:, None]
 
 
-def _centred(raw: SplineBasis, measure: Measure, rank: int, null_degree: int) -> Subspace:
+def centred(raw: SplineBasis, measure: Measure, rank: int, null_degree: int) -> Subspace:
     unit = measure.offsets / raw.width
     mean = measure.weights @ unit
     scale = raw.width / measure.deviation
@@ -132,7 +101,7 @@ def _centred(raw: SplineBasis, measure: Measure, rank: int, null_degree: int) ->
     rotation = diagonalise(raw.at(unit), null, measure.weights, rank)
     pieces = rotation.of_raw @ raw.coefficients
     slope = rotation.of_null[:, 1] * scale
-    _add_line(pieces, raw.knots, rotation.of_null[:, 0] - mean * slope, slope)
+    add_line(pieces, raw.knots, rotation.of_null[:, 0] - mean * slope, slope)
     basis = replace(raw, coefficients=pieces, eigenvalues=rotation.eigenvalues)
     is_whole = rotation.is_whole and len(raw.knots) - raw.is_periodic >= len(unit)
-    return Subspace("smooth", basis, is_smooth=True, is_whole=is_whole)
+    return Subspace("smooth", basis, is_whole=is_whole)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design, Ranks, build_design
-from ssanova.design.subspaces import default_sigma
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.adequacy import is_spurious, shortfalls
@@ -40,9 +39,9 @@ def fit_likelihood(
     pilot = _pilot(description, data, family, class_mass)
     fitter = _Fitter(description, Solver(data, options, pilot))
     sigmas = {
-        factor.label: default_sigma(factor)
+        factor.label: factor.sigma
         for factor in description.schema.formula.factors
-        if factor.kernel == "gaussian"
+        if factor.kernel.has_width
     } | dict(options.sigmas or {})
     setting = Setting(family, fitter.design(family, options.ranks or {}, sigmas), sigmas)
     if pilot is None or data.n < LARGE_N:
@@ -118,7 +117,9 @@ class _Fitter:
         free = [
             factor
             for factor in self.description.schema.formula.factors
-            if factor.kernel == "gaussian" and not factor.options and factor.label not in given
+            if factor.kernel.has_width
+            and "sigma" not in dict(factor.options)
+            and factor.label not in given
         ]
         if not free or self.follows_pilot:
             return solution
@@ -141,7 +142,7 @@ class _Fitter:
             best = min(best, trial, key=lambda each: each.position.score)
             return trial.position.score
 
-        centre = np.log([default_sigma(factor) for factor in free])
+        centre = np.log([factor.sigma for factor in free])
         found = nelder_mead(
             score,
             first,

@@ -213,7 +213,7 @@ class Fit(ABC):
         return rows
 
     def _warn_if_outside(self, values: Mapping[str, FloatArray]) -> None:
-        factors = [f for f in self.schema.formula.factors if f.kernel != "periodic"]
+        factors = [f for f in self.schema.formula.factors if not f.period]
         outside = []
         for name in dict.fromkeys(name for factor in factors for name in factor.names):
             variable, summary = self.schema.variables[name], self.summaries.variables[name]

@@ -1,6 +1,6 @@
 """Cause-specific risk from censored follow-up."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from ssanova.design.summaries import Summaries
 from ssanova.errors import DataError
 from ssanova.frames import Role, read_training
 from ssanova.frames.labels import plain
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.table import UserKernels
 from ssanova.likelihood.objective import Data
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.competing_fit import CompetingRisksFit
@@ -47,7 +47,7 @@ def competing_risks(
     cluster: Any = None,
     strata: Any = None,
     select: bool = False,
-    kernels: Mapping[str, KernelFunction] | None = None,
+    kernels: UserKernels | None = None,
     rank: int | str | None = None,
     missing: str = "drop",
     progress: bool | None = None,
@@ -110,7 +110,7 @@ def competing_risks(
             implied=time,
         )
         check_follow_up(training, time, entry)
-        description = describe(training, kernels)
+        description = describe(training)
         clock = set_clock(description, time, n_intervals)
         masses = class_masses(description)
         codes = canonical_order(description, masses)

@@ -78,7 +78,7 @@ def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
         columns = {name for variable in factor.variables for name in variable.columns}
         if time not in columns:
             continue
-        if len(columns) > 1 or factor.kernel not in _KERNELS_OF_TIME:
+        if len(columns) > 1 or factor.kernel.name not in _KERNELS_OF_TIME:
             raise FormulaError(
                 f"{factor.label} cannot be used, because {time!r} is the time; write it as {time}, "
                 f"linear({time}) or a function of it alone, and x:{time} for an effect that changes"

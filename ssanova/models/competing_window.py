@@ -12,6 +12,7 @@ from ssanova.design.design import Values
 from ssanova.errors import DataError
 from ssanova.formula import Column, Factor, Term
 from ssanova.frames import Schema, Variable
+from ssanova.kernels.linear import LINEAR
 from ssanova.survival.grid import Clock
 
 
@@ -75,7 +76,7 @@ def schema_of_people(schema: Schema, clock: Clock, time: str, columns: list[str]
     factors = [f for f in schema.formula.factors if f.names[0] not in clock.values]
     variables = {name: v for name, v in schema.variables.items() if name not in clock.values}
     for name in columns:
-        factors.append(Factor(name, "linear", (Column(name),)))
+        factors.append(Factor(name, LINEAR, (Column(name),)))
         variables.setdefault(name, replace(schema.variables[time], name=name))
     formula = replace(schema.formula, terms=tuple(Term((factor,)) for factor in factors))
     return Schema(formula, variables, schema.response)

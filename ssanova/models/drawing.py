@@ -99,8 +99,8 @@ class Drawing(Fit):
             TermShape(
                 term.label,
                 _variables(term),
-                is_map=[factor.kernel for factor in term.factors] == ["thinplate"],
-                is_random=any(factor.kernel == "random" for factor in term.factors),
+                is_map=[factor.kernel.is_map for factor in term.factors] == [True],
+                is_random=any(factor.kernel.is_random for factor in term.factors),
             )
             for term in self._terms(terms)
         ]

@@ -134,7 +134,7 @@ class RegressionDrawing(ResponseDrawing):
         frame, style = self.effect_surface(x, y, at=at), self._style(labels)
         if frame.duplicated([shown_as(x), shown_as(y)]).any():
             raise DataError(f"at takes one value of each column but {x!r} and {y!r}, not {at!r}")
-        maps = [set(f.names) for f in self.schema.formula.factors if f.kernel == "thinplate"]
+        maps = [set(f.names) for f in self.schema.formula.factors if f.kernel.is_map]
         return surface_figure(
             frame,
             shown_as(x),

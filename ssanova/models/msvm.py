@@ -11,7 +11,7 @@ from ssanova.arrays import FloatArray
 from ssanova.design import describe
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import is_distributed, read_costs, read_priors, read_training
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.table import UserKernels
 from ssanova.models.base import common_fields
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.msvm_fit import MSVMFit
@@ -46,7 +46,7 @@ def msvm(
     cluster: None = None,
     strata: None = None,
     select: bool = False,
-    kernels: Mapping[str, KernelFunction] | None = None,
+    kernels: UserKernels | None = None,
     rank: int | str | None = None,
     missing: str = "drop",
     progress: bool | None = None,
@@ -118,7 +118,7 @@ def msvm(
         assert table is not None
         if training.schema.formula.offsets:
             raise FormulaError("msvm takes no offset(): remove it, or use polychotomous")
-        description = describe(training, kernels)
+        description = describe(training)
         masses, losses = class_masses(description), read_costs(costs, classes)
         if (shares := read_priors(priors, classes)) is not None:
             losses = losses * (shares * masses.sum() / masses)[:, None]

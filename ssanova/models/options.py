@@ -13,7 +13,8 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Ranks
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.errors import DataError
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.kernel import Kernel
+from ssanova.kernels.table import UserKernels
 
 _KEYS = ["class", "term", "component"]
 
@@ -29,11 +30,14 @@ def read_criterion(criterion: Any, names: Collection[str]) -> Any:
     return criterion.lower()
 
 
-def read_kernels(kernels: Any) -> Mapping[str, KernelFunction]:
+def read_kernels(kernels: Any) -> UserKernels:
     if kernels is not None and not (
-        isinstance(kernels, Mapping) and all(map(callable, kernels.values()))
+        isinstance(kernels, Mapping)
+        and all(callable(each) or isinstance(each, Kernel) for each in kernels.values())
     ):
-        raise DataError("kernels must map each name to a function(s, t) that returns a matrix")
+        raise DataError(
+            "kernels must map each name to a function(s, t) that returns a matrix, or to a Kernel"
+        )
     return kernels or {}
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssanova.design import describe
 from ssanova.frames import class_codes, read_costs, read_priors, read_training
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.table import UserKernels
 from ssanova.likelihood.families import Multinomial
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
@@ -32,7 +32,7 @@ def polychotomous(
     cluster: Any = None,
     strata: Any = None,
     select: bool = False,
-    kernels: Mapping[str, KernelFunction] | None = None,
+    kernels: UserKernels | None = None,
     rank: int | str | None = None,
     missing: str = "drop",
     progress: bool | None = None,
@@ -102,7 +102,7 @@ def polychotomous(
             missing=missing,
             user_kernels=kernels,
         )
-        description, classes = describe(training, kernels), training.schema.response.levels
+        description, classes = describe(training), training.schema.response.levels
         masses = class_masses(description)
         codes = canonical_order(description, masses)
         if reference is None:

@@ -12,7 +12,7 @@ from ssanova.design import describe
 from ssanova.errors import DataError
 from ssanova.frames import Role, read_training
 from ssanova.frames.inputs import Header, as_frame
-from ssanova.kernels.closed_forms import KernelFunction
+from ssanova.kernels.table import UserKernels
 from ssanova.likelihood import families
 from ssanova.likelihood.objective import Data
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
@@ -48,7 +48,7 @@ def regression(
     cluster: Any = None,
     strata: Any = None,
     select: bool = False,
-    kernels: Mapping[str, KernelFunction] | None = None,
+    kernels: UserKernels | None = None,
     rank: int | str | None = None,
     missing: str = "drop",
     progress: bool | None = None,
@@ -117,7 +117,7 @@ def regression(
         return fit_model(
             make,
             training,
-            describe(training, kernels),
+            describe(training),
             FAMILIES[key],
             [training.schema.response.name],
             Request(criterion, lambdas, rank, select, progress, random_state),

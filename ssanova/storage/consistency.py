@@ -14,11 +14,13 @@ from ssanova.design.design import Design, Marginal
 from ssanova.design.summaries import Summary
 from ssanova.errors import DataError
 from ssanova.frames import Schema
-from ssanova.kernels.closed_forms import GaussianKernel, ThinPlate, UserKernel
+from ssanova.kernels.functions import UserKernel
+from ssanova.kernels.gaussian import GaussianKernel
 from ssanova.kernels.landmarks import LandmarkBasis
 from ssanova.kernels.levels import LevelBasis
 from ssanova.kernels.linear import LinearBasis
 from ssanova.kernels.splines import SplineBasis
+from ssanova.kernels.thinplate import ThinPlate
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.families import Multinomial
 from ssanova.likelihood.rows import eliminated
@@ -136,7 +138,9 @@ def _schema(schema: Schema) -> None:
     categorical = {name for name, each in schema.variables.items() if each.is_categorical}
     _need(categorical == set(schema.uses.categorical), "the kinds of the variables")
     for factor in formula.factors:
-        _need(factor.kernel != "periodic" or "period" in dict(factor.options), "a term's options")
+        _need(
+            factor.kernel.name != "periodic" or "period" in dict(factor.options), "a term's options"
+        )
 
 
 def _summary(summary: Summary) -> None:

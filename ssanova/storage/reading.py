@@ -14,7 +14,8 @@ from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
 from ssanova.formula.limits import MAX_NESTING
 from ssanova.frames.labels import Label
-from ssanova.kernels.closed_forms import KernelFunction, UserKernel
+from ssanova.kernels.functions import UserKernel
+from ssanova.kernels.table import UserKernels
 from ssanova.models.base import Fit
 from ssanova.models.options import read_kernels
 from ssanova.storage.archive import DTYPES, DamageError, read_archive
@@ -28,7 +29,7 @@ _MOST_AXES = 4
 _MOST_DEPTH = 4 * MAX_NESTING + 20
 
 
-def load(path: str | os.PathLike[str], kernels: Mapping[str, KernelFunction] | None = None) -> Any:
+def load(path: str | os.PathLike[str], kernels: UserKernels | None = None) -> Any:
     """Open a file written by `fit.save`. No file can make this run code.
 
     Parameters
@@ -70,7 +71,7 @@ def load(path: str | os.PathLike[str], kernels: Mapping[str, KernelFunction] | N
 
 
 class _Decoder:
-    def __init__(self, arrays: bytes, kernels: Mapping[str, KernelFunction]) -> None:
+    def __init__(self, arrays: bytes, kernels: UserKernels) -> None:
         self.unread, self._kernels = memoryview(arrays), kernels
         self._most_cells = max(len(arrays), 1)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ssanova.kernels.closed_forms import UserKernel
+from ssanova.kernels.functions import UserKernel
 from ssanova.storage.archive import DTYPES, write_archive
 
 _KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}

@@ -10,6 +10,7 @@ from ssanova.design import Description, Design, Ranks, build_design
 from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import DataError
 from ssanova.formula import Factor, Term
+from ssanova.kernels.gaussian import GAUSSIAN
 from ssanova.svm.machine import Coordinates, Key, component_keys
 from ssanova.svm.rows import HingeRows
 from ssanova.svm.sample import KernelSample
@@ -92,4 +93,4 @@ def design_of(description: Description, ranks: Ranks, sigmas: Mapping[str, float
 
 
 def _is_exact(term: Term) -> bool:
-    return len(term.factors) == 1 and term.factors[0].kernel == "gaussian"
+    return len(term.factors) == 1 and term.factors[0].kernel == GAUSSIAN

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ssanova.arrays import FloatArray
-from ssanova.kernels.closed_forms import GaussianKernel
-from ssanova.kernels.landmarks import choose_landmarks
+from ssanova.kernels.gaussian import GaussianKernel
+from ssanova.kernels.placement import spread_out
 from ssanova.svm.sample import (
     MEMORY_BUDGET,
     MOST_EXACT_ROWS,
@@ -59,7 +59,7 @@ def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landm
 
 def _spread_out(points: FloatArray, kernel: GaussianKernel, count: int) -> Landmarks:
     candidates = points[:: 1 + len(points) // _CANDIDATES]
-    centres = candidates[choose_landmarks(candidates, count)]
+    centres = candidates[spread_out(candidates, count)]
     factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
     return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank])
 

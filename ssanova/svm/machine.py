@@ -6,7 +6,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Design, Values
-from ssanova.kernels.closed_forms import GaussianKernel
+from ssanova.kernels.gaussian import GaussianKernel
 from ssanova.svm.sample import kernel_sums
 
 Key = tuple[str, str]  # a component's term, and its own name

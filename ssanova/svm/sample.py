@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ssanova.arrays import FloatArray
-from ssanova.kernels.closed_forms import GaussianKernel
+from ssanova.kernels.gaussian import GaussianKernel
 from ssanova.svm.grams import DenseGram, FeatureGram, Gram, cross_product
 from ssanova.svm.problem import HingeProblem
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray
-from ssanova.kernels.closed_forms import squared_distances
+from ssanova.kernels.gaussian import squared_distances
 from ssanova.svm.sample import Hyperparameters, KernelSample
 from ssanova.svm.trials import MachineCriterion, Trial
 from ssanova.tuning.simplex import nelder_mead

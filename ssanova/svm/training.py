@@ -7,8 +7,10 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Ranks
-from ssanova.design.subspaces import check_standardisable
+from ssanova.design.subspaces import data_of
 from ssanova.errors import ConvergenceWarning, warn
+from ssanova.kernels.gaussian import GAUSSIAN
+from ssanova.kernels.linear import LINEAR
 from ssanova.progress import Report, silent
 from ssanova.svm.design import MachineDesign, lay_out
 from ssanova.svm.fitting import MachineEstimate, fit_machine
@@ -58,8 +60,8 @@ def train(
     layout = lay_out(description, ranks, request.sigmas)
     layout.check_room(len(rows.problem))
     for factor in description.schema.formula.factors:
-        if factor.kernel in ("linear", "gaussian"):  # here both are penalized in deviations
-            check_standardisable(factor, description)
+        if factor.kernel in (LINEAR, GAUSSIAN):  # here both are penalized in deviations
+            data_of(factor, description).check_standardisable()
     search = _search(layout, rows, request)
     if shared := _shared_sigmas(search):
         search = _search(lay_out(description, ranks, {**request.sigmas, **shared}), rows, request)

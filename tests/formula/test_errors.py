@@ -113,7 +113,7 @@ def test_dot_needs_a_column():
 
 
 def test_a_user_kernel_cannot_take_a_built_in_name():
-    assert "built in" in refusal("y ~ cubic(a)", user_kernels=["cubic"])[0]
+    assert "built in" in refusal("y ~ cubic(a)", user_kernels={"cubic": min})[0]
 
 
 def test_carets_allow_for_wide_characters():

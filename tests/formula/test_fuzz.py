@@ -29,7 +29,7 @@ PIECES = [
 
 def is_accepted(text):
     try:
-        formula = parse_formula(text, COLUMNS, user_kernels=["mine"])
+        formula = parse_formula(text, COLUMNS, user_kernels={"mine": min})
     except FormulaError as error:
         assert re.search(r"\n {4}.*\n {4,}\^+\Z", str(error)), text
         return False

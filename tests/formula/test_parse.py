@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from ssanova.errors import FormulaError
 from ssanova.formula import Call, Column, Factor, parse_formula
+from ssanova.kernels.table import AUTO
 
 COLUMNS = ["y", "a", "b", "c"]
 
@@ -73,8 +74,8 @@ def test_terms(right, expected):
     ],
 )
 def test_kernels(right, kernel, names, options):
-    (factor,) = parse_formula(f"y ~ {right}", COLUMNS, user_kernels=["s"]).factors
-    assert (factor.kernel, factor.names, factor.options) == (kernel, tuple(names), options)
+    (factor,) = parse_formula(f"y ~ {right}", COLUMNS, user_kernels={"s": min}).factors
+    assert (factor.kernel.name, factor.names, factor.options) == (kernel, tuple(names), options)
 
 
 def test_dot_leaves_out_the_response_offsets_and_reserved_columns():
@@ -104,7 +105,7 @@ def test_names_that_need_no_backticks(name):
 def test_any_name_works_in_backticks(name):
     quoted = "`" + name.replace("`", "``") + "`"
     formula = parse_formula(f"y ~ {quoted} + linear(sqrt({quoted}))", ["y", name])
-    assert formula.factors[0] == Factor(name, "auto", (Column(name),))
+    assert formula.factors[0] == Factor(name, AUTO, (Column(name),))
     assert formula.factors[1].variables == (Call("sqrt", (Column(name),)),)
     assert parse_formula("y ~ .", ["y", name]).columns == (name,)
 
