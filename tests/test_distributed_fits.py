@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 import ssanova
+from ssanova.families import FAMILIES
 from ssanova.frames.distributed import DaskSource
 from ssanova.likelihood import fitting, solving
 from ssanova.likelihood.fingerprints import are_distinct, signs
-from ssanova.likelihood.objective import Data
+from ssanova.losses import IndependentLoss, Observations
 from ssanova.table import PART_ROWS, MemorySource, Table
 
 dask = pytest.importorskip("dask")
@@ -198,7 +199,8 @@ def test_noise_by_value_is_white_even_on_a_regular_grid():
 def test_copies_of_rows_are_noticed_within_and_across_parts():
     def distinct(*parts):
         n = sum(map(len, parts))
-        return are_distinct(Data(MemorySource(tuple(map(as_table, parts))), n, n, False))
+        data = Observations(MemorySource(tuple(map(as_table, parts))), n, n, False)
+        return are_distinct(IndependentLoss(FAMILIES["gaussian"], data))
 
     x = np.arange(100_000.0)
     assert distinct(x, x + 0.5)

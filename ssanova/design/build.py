@@ -59,7 +59,8 @@ def build_design(
         factors = sorted(term.factors, key=lambda factor: _places(factor, description))
         for choice in product(*(spaces[factor] for factor in factors)):
             places, parts = zip(*choice, strict=True)
-            name = "×".join(parts[factors.index(factor)].name for factor in term.factors)
+            kinds = tuple(parts[factors.index(factor)].name for factor in term.factors)
+            name = "×".join(kinds)
             smooth = [f for f, part in zip(factors, parts, strict=True) if part.is_smooth]
             rank = _starting_rank(smooth, term, description)
             if rank:
@@ -69,7 +70,7 @@ def build_design(
             ridge = parts[0].ridge_variance if len(parts) == 1 and not penalize_all else None
             components.append(
                 Component(
-                    term.label, name, places, indices, eigenvalues, start, ridge, rank, is_whole
+                    term.label, kinds, places, indices, eigenvalues, start, ridge, rank, is_whole
                 )
             )
             start += len(eigenvalues)

@@ -28,7 +28,7 @@ class Component:
     """A product kernel Σ ρ_m φ_m(s) φ_m(t), which has one λ in each logit."""
 
     term: str
-    name: str  # such as "smooth×linear", in the order of the term's factors
+    parts: tuple[str, ...]  # such as ("smooth", "linear"), in the order of the term's factors
     marginals: tuple[int, ...]  # places in `Design.marginals`
     indices: IntArray  # (marginals, features): each φ_m multiplies these marginal features
     eigenvalues: FloatArray
@@ -36,6 +36,19 @@ class Component:
     ridge_variance: float | None  # set if the component is unpenalized
     rank: int  # how many features of its smooth parts were asked for; 0 if it has no smooth part
     is_whole: bool  # a higher rank would add nothing
+
+    @property
+    def name(self) -> str:
+        return "×".join(self.parts)
+
+    @property
+    def n_smooth(self) -> int:
+        return self.parts.count("smooth")
+
+    @property
+    def is_random(self) -> bool:
+        """Its last marginal is then that of the groups, which vary fastest along its columns."""
+        return "random" in self.parts
 
     @property
     def columns(self) -> slice:
@@ -83,6 +96,21 @@ class Design:
         features = np.empty((n_features, len(next(iter(values.values())))))
         self._fill(features, components, values)
         return features
+
+    def n_groups(self, component: Component) -> int:
+        return len(self.marginals[component.marginals[-1]].basis.eigenvalues)
+
+    def groups(self, component: Component, values: Values) -> IntArray:
+        """Each row's group in a random component; −1 for a new one."""
+        return values[self.marginals[component.marginals[-1]].names[0]].astype(np.intp)
+
+    def in_groups(self, component: Component, values: Values) -> tuple[IntArray, FloatArray]:
+        """Each row's group in a random component, and its (features, rows) within that group."""
+        codes, step = self.groups(component, values), self.n_groups(component)
+        features = np.ones((len(component.eigenvalues) // step, len(codes)))
+        for place, indices in zip(component.marginals[:-1], component.indices, strict=False):
+            features *= self.marginals[place].features(values)[indices[::step]]
+        return codes, features
 
     def kernel_matrix(self, component: Component, s: Values, t: Values) -> FloatArray:
         """K(s, t), with a row for each point of `s`."""

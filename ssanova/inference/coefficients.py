@@ -30,12 +30,13 @@ def coefficient_frame(
     labels: Sequence[Any],
 ) -> pd.DataFrame:
     """Function by function: the intercept, then each slope and each level against the first."""
-    design, q = posterior.dense_design, posterior.q
+    design = posterior.layout.dense_design
+    q = design.n_columns
     intercept = np.eye(q, 1)
     names: list[tuple[str, Any, Any, bool]] = [(CONSTANT, None, None, False)]
     contrasts = [intercept]
     for term in schema.formula.terms:
-        parts = {part for c in design.of_term(term.label) for part in c.name.split("×")}
+        parts = {part for c in design.of_term(term.label) for part in c.parts}
         if not parts or parts - _PARTS or any(len(f.names) > 1 for f in term.factors):
             continue
         columns = design.term_columns(term.label)
@@ -47,7 +48,7 @@ def coefficient_frame(
             origin = {term.factors[0].names[0]: np.zeros(1)}
             intercept[columns] = design.features_of(design.of_term(term.label), origin)
     matrix = np.hstack(contrasts)
-    estimate = mixing @ posterior.estimate.coefficients[:, :q] @ matrix
+    estimate = mixing @ posterior.estimate.by_function[:, :q] @ matrix
     estimate[:, 0] += shifts
     variance = np.einsum("fic,ic->fc", posterior.of_columns(mixing, slice(q)) @ matrix, matrix)
     estimate, se = estimate.ravel(), np.sqrt(variance.clip(1e-300)).ravel()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
 from ssanova.frames import NewRows
@@ -20,7 +21,6 @@ from ssanova.inference.linearised import (
     blocks_of,
 )
 from ssanova.inference.posterior import Posterior
-from ssanova.likelihood.rows import bind_rows
 from ssanova.table import Table
 
 # By link. The first is the default.
@@ -142,18 +142,18 @@ def _averaged(
     posterior: Posterior, scale: _Scale, rows: NewRows, places: IntArray, shares: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The transformed mean over rows, (quantities, 1), and its whole Jacobian."""
-    estimand, design = scale.estimand, posterior.estimate.design
+    estimand, layout = scale.estimand, posterior.layout
     size = len(estimand.labels)
-    total, jacobian = np.zeros(size), np.zeros((size * posterior.k, design.n_columns))
+    total, jacobian = np.zeros(size), np.zeros((size * layout.n_functions, layout.design.n_columns))
     for block in blocks_of(len(places), _AVERAGED_ROWS):
         mean, own = estimand.link.mean(linearise(estimand, rows, places[block])), shares[block]
         total += mean.value @ own
         for part in mean.parts:
             slopes = (part.slopes * own).reshape(len(jacobian), -1)
-            for bound in bind_rows(design, Table(part.values, own, own, own, own)):
-                jacobian += bound.project(slopes[:, : len(bound.table)])
-                slopes = slopes[:, len(bound.table) :]
+            for table, matrix in in_blocks(layout, Table(part.values, own, own, own, own)):
+                jacobian += matrix.project(slopes[:, : len(table)])
+                slopes = slopes[:, len(table) :]
     of_means = Linearised(total[:, None], (Dependence(np.eye(size)[:, :, None], {}),))
     result = scale.transform(estimand.link.of(of_means))
-    by_mean = jacobian.reshape(size, posterior.k, -1)
+    by_mean = jacobian.reshape(size, layout.n_functions, -1)
     return result.value, np.tensordot(result.parts[0].slopes[:, :, 0], by_mean, 1)

@@ -4,14 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component
 from ssanova.likelihood.criteria import gacv_total
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.objective import Expansion
-from ssanova.likelihood.penalty import Block
-from ssanova.likelihood.rows import eliminated
 from ssanova.likelihood.surrogate import Model, Tracker
+from ssanova.losses import Expansion
 
 # Powers of ten about the λ chosen, closer together near it.
 _DECADES = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4])
@@ -31,23 +29,20 @@ class CriterionProfile:
     def along(self, logit: int, component: Component) -> tuple[FloatArray, FloatArray]:
         """Multiples of the component's λ, and the criterion at each."""
         estimate, family = self.estimate, self.estimate.family
-        own, parts = estimate.precision[logit, component.columns], self._parts(logit, component)
+        places = estimate.layout.places[logit, component.columns]
+        own, parts = estimate.precision[places], self._parts(places)
         totals = [gacv_total(family, estimate.n, *parts(own * factor)) for factor in _FACTORS]
         return _FACTORS, np.array(totals) * family.stated_loss / estimate.n
 
-    def _parts(
-        self, logit: int, component: Component
-    ) -> Callable[[FloatArray], tuple[float, float]]:
-        """The loss and the degrees of freedom, as functions of the component's precisions."""
+    def _parts(self, places: IntArray) -> Callable[[FloatArray], tuple[float, float]]:
+        """The loss and the degrees of freedom, as functions of those precisions."""
 
         def afresh(own: FloatArray) -> tuple[float, float]:
             precision = self.estimate.precision.copy()
-            precision[logit, component.columns] = own
+            precision[places] = own
             tracker = Tracker(self._model, precision)
             return tracker.loss, tracker.complexity
 
-        if component is eliminated(self.estimate.design):
-            return afresh
-        columns = np.arange(component.start, component.columns.stop)
-        shape = self.estimate.precision[None, logit, columns]
-        return self._tracker.restrict(Block(logit, slice(0, 1), columns, shape, False))[0]
+        return (
+            self._tracker.restrict(places)[0] if self.estimate.layout.is_dense(places) else afresh
+        )

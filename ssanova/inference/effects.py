@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ssanova.algebra import DesignMatrix
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.inference.components import Effect
@@ -12,32 +13,32 @@ _BLOCK_ROWS = 4096
 # The 95% multiplier is then within about 1% of exact.
 _DRAWS = 2500
 _BLOCK_POINTS = 64
-# Smoothing bias averages out along a curve, but a band must hold at its worst point too. Without
-# this wider prior, bands held simulated curves of small samples only 90% of the time.
-BAND_CAUTION = 1.5
 
 
 def term_effect(posterior: Posterior, mixing: FloatArray, term: str, values: Values) -> Effect:
     """`values` need hold only the term's variables."""
-    design = posterior.estimate.design
-    columns = design.term_columns(term)
-    coefficients = mixing @ posterior.estimate.coefficients[:, columns]
-    if posterior.random and posterior.random.term == term:
-        codes = posterior.group_codes(values)
-        errors = np.sqrt(posterior.of_groups(mixing))
-        return Effect(coefficients[:, codes] * (codes >= 0), errors[:, codes] * (codes >= 0))
-    covariance = posterior.of_columns(mixing, columns)
+    layout, design = posterior.layout, posterior.estimate.design
+    columns, components = design.term_columns(term), design.of_term(term)
+    coefficients = mixing @ posterior.estimate.by_function
+    is_dense = layout.is_dense(layout.of_term(term))
+    covariance = posterior.of_columns(mixing, columns if is_dense else slice(0))
     estimate, variance = np.empty((2, len(mixing), len(next(iter(values.values())))))
     for block in blocks_of(estimate.shape[1], _BLOCK_ROWS):
-        features = design.features_of(design.of_term(term), take(values, block))
-        estimate[:, block] = coefficients @ features
-        variance[:, block] = np.einsum("fir,ir->fr", covariance @ features, features)
+        own = take(values, block)
+        if is_dense:
+            features = design.features_of(components, own)
+            estimate[:, block] = coefficients[:, columns] @ features
+            variance[:, block] = np.einsum("fir,ir->fr", covariance @ features, features)
+        else:
+            matrix = DesignMatrix(layout, own, n_rows := estimate[:, block].shape[1], term)
+            slopes = np.broadcast_to(mixing[:, :, None], (*mixing.shape, n_rows))
+            estimate[:, block] = matrix.predict(coefficients)
+            variance[:, block] = posterior.covariance.row_variances([(slopes, matrix)])
     return Effect(estimate, np.sqrt(variance.clip(0)))
 
 
 def band_multipliers(
     posterior: Posterior,
-    cautious: Posterior,
     mixing: FloatArray,
     term: str,
     grid: Values,
@@ -45,12 +46,12 @@ def band_multipliers(
 ) -> FloatArray:
     """For each function, the standard errors within which the term lies on all of `grid`.
 
-    Errors are drawn from `cautious`, and measured in the standard errors of `posterior`.
+    Errors are drawn under the bands' own prior, and measured in the pointwise standard errors.
     """
     design, pointwise = posterior.estimate.design, posterior.multiplier(level)
-    if posterior.random and posterior.random.term == term:
+    if not posterior.layout.is_dense(posterior.layout.of_term(term)):
         # Šidák's bound, which holds whatever the correlations.
-        each = level ** (1 / len(posterior.own))
+        each = level ** (1 / len(next(iter(grid.values()))))
         return np.full(len(mixing), posterior.multiplier(each))
     if sum(len(component.eigenvalues) for component in design.of_term(term)) <= 1:
         return np.full(len(mixing), pointwise)
@@ -60,7 +61,7 @@ def band_multipliers(
     if np.isfinite(posterior.df):
         draws /= np.sqrt(generator.chisquare(posterior.df, (_DRAWS, 1)) / posterior.df)
     multipliers = []
-    covariances = cautious.of_columns(mixing, design.term_columns(term))
+    covariances = posterior.of_bands.of_columns(mixing, design.term_columns(term))
     all_errors = term_effect(posterior, mixing, term, grid).se
     assert all_errors is not None
     for covariance, errors in zip(covariances, all_errors, strict=True):

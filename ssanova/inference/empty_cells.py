@@ -9,7 +9,6 @@ from scipy.linalg import eigh
 
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.rows import eliminated
 
 _LEAST_DESIGN_EFFECT = 0.02  # real designs are far above it, and empty cells far below
 _DF_A_LEVEL = 2  # with fewer, design effects that small arise by chance
@@ -18,16 +17,16 @@ _FAINT = 1e-12
 
 def fill_empty_cells(meat: FloatArray, estimate: Estimate, df: float) -> FloatArray:
     """For each class and unpenalized term, raise the directions in which `meat` has vanished."""
-    if eliminated(estimate.design):  # the groups have absorbed part of the score
+    if estimate.layout.n_grouped:  # the groups have absorbed part of the score
         return meat
     expected = estimate.dispersion * (estimate.score_variance or estimate.hessian).dense
-    k, q = estimate.coefficients.shape
+    k = estimate.layout.n_functions
     meat, classes = meat.copy(), np.vstack([np.eye(k), np.ones(k)])
     for component in estimate.design.components:
         columns = np.r_[0, component.columns]
         if not component.parametric or df < _DF_A_LEVEL * len(columns):
             continue
-        places = np.add.outer(q * np.arange(k), columns).ravel()
+        places = estimate.layout.places[:, columns].ravel()
         for own in classes:
             cells = np.kron(own[:, None], np.eye(len(columns)))
             moves = expected[:, places] @ cells

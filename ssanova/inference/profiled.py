@@ -1,18 +1,15 @@
-"""What the data say of some coefficients once all the others have adjusted to them."""
+"""What the data say of one term once all the other coefficients have adjusted to it."""
 
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from ssanova.algebra import BlockMatrix, System
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.likelihood.curvature import Curvature, System
 
-
-def group_regression(hessian: Curvature, precision: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """How each group moves against the dense coefficients, and its own inverse Hessian."""
-    own = np.linalg.inv(hessian.groups + hessian.split(precision)[1] * np.eye(hessian.n_logits))
-    return own @ hessian.cross, own
+# Times the information: a precision that holds a function at zero, yet leaves digits for others.
+_FIXED = 1e8
 
 
 def solve_definite(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
@@ -20,40 +17,68 @@ def solve_definite(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
     return np.asarray(cho_solve(cho_factor(matrix, check_finite=False), vectors))
 
 
-class Profiled:
-    """The dense coefficients under a prior, with the groups eliminated."""
+def adjusted(system: System, places: IntArray) -> tuple[FloatArray, FloatArray]:
+    """How all the dense coefficients move with these, and the information left about these."""
+    rows = system.dense_inverse[places]
+    moves = solve_definite(rows[:, places], rows)
+    information = moves @ system.information[:, places]
+    return moves, (information + information.T) / 2
 
-    def __init__(self, hessian: Curvature, precision: FloatArray) -> None:
-        self.hessian, self.precision = hessian, precision
-        self.system = System(hessian, precision)
-        self.follow, self.own = group_regression(hessian, precision)
 
-    def places(self, columns: slice) -> IntArray:
-        """Of those columns in every logit, among the dense coefficients."""
-        every = np.arange(len(self.hessian.dense)).reshape(self.hessian.n_logits, -1)
-        return every[:, columns].ravel()
+class LargeTerm:
+    """A term in some functions, whose information is too large to form: all comes from solves.
 
-    def adjusted(self, places: IntArray) -> tuple[FloatArray, FloatArray]:
-        """How all the dense coefficients move with these, and the information left about these."""
-        rows = self.system.dense_inverse[places]
-        moves = solve_definite(rows[:, places], rows)
-        information = moves @ self._information[:, places]
-        return moves, (information + information.T) / 2
+    `places` are its (functions, columns). `tested` are rows of `mixing`, which turns the functions
+    fitted into those shown. The term's part in the other rows adjusts, under its usual prior.
+    """
 
-    def reduce(self, vector: FloatArray) -> FloatArray:
-        """A gradient in all the coefficients, as one in the dense coefficients alone."""
-        dense, grouped = self.hessian.split(vector)
-        return np.asarray(dense[:, 0] - np.tensordot(grouped[:, :, 0], self.follow, 2))
+    def __init__(
+        self,
+        hessian: BlockMatrix,
+        precision: FloatArray,
+        places: IntArray,
+        mixing: FloatArray,
+        tested: slice,
+    ) -> None:
+        self._hessian, self._places, self._precision = hessian, places, precision.copy()
+        self._precision[places] = 0
+        self._tested, self._back = mixing[tested], np.linalg.inv(mixing)[:, tested]
+        others = np.delete(mixing, tested, axis=0)
+        self._of_others = others.T / (others**2 @ np.mean(1 / precision[places], axis=1)) @ others
+        self.size = len(self._tested) * places.shape[1]
+        self.information = hessian.diagonal()[places].mean(axis=1) @ self._back**2
+        self.at_zero = self.system(_FIXED * self.information)
 
-    @cached_property
-    def without_groups(self) -> System:
-        """The dense coefficients' system when the groups' are held fixed."""
-        k, hessian = self.hessian.n_logits, self.hessian
-        dense = Curvature(hessian.dense, hessian.cross[:0], hessian.groups[:0])
-        return System(dense, self.precision[:, : len(hessian.dense) // k])
+    def system(self, precision: FloatArray) -> System:
+        """With this precision on the term, in each function tested."""
+        block = self._of_others + self._tested.T * precision @ self._tested
+        return System(self._hessian.plus(self._places, block), self._precision)
 
-    @cached_property
-    def _information(self) -> FloatArray:
-        if not len(self.follow):
-            return self.hessian.dense
-        return self.hessian.dense - np.tensordot(self.hessian.cross, self.follow, ((0, 1), (0, 1)))
+    def part(self, coefficients: FloatArray) -> FloatArray:
+        """The coefficients of the term in the functions tested, all others being zero."""
+        part = np.zeros_like(coefficients)
+        part[self._places] = self._back @ self._tested @ coefficients[self._places]
+        return part
+
+    def score(self, coefficients: FloatArray, score: FloatArray) -> FloatArray:
+        """The penalized score at the best fit without the term, from the loss's at another."""
+
+        def pull(point: FloatArray) -> FloatArray:
+            prior = self._precision * point
+            prior[self._places] = self._of_others @ point[self._places]
+            return np.asarray(score - self._hessian @ (point - coefficients) - prior)
+
+        without = coefficients - self.part(coefficients)
+        without += self.at_zero.solve(pull(without))
+        return pull(without)
+
+
+def large_terms(
+    hessian: BlockMatrix, precision: FloatArray, places: IntArray, mixing: FloatArray | None
+) -> Iterator[LargeTerm]:
+    """The term in all the functions together or, with `mixing`, in each of those in turn."""
+    if mixing is None:
+        yield LargeTerm(hessian, precision, places, np.eye(len(places)), slice(None))
+    else:
+        for row in range(len(mixing)):
+            yield LargeTerm(hessian, precision, places, mixing, slice(row, row + 1))

@@ -11,15 +11,14 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from ssanova.algebra import System
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
+from ssanova.families import Derivatives
 from ssanova.inference.empty_cells import fill_empty_cells
-from ssanova.inference.profiled import group_regression
-from ssanova.inference.widening import widened_precision
+from ssanova.inference.widening import interval_precision
 from ssanova.likelihood.estimate import Estimate, Sandwich
-from ssanova.likelihood.families import Derivatives
-from ssanova.likelihood.objective import Objective, Sums
-from ssanova.likelihood.rows import Rows
+from ssanova.losses import Loss, RowBlock, Sums
 from ssanova.table import Table
 
 # A cluster within one block of rows is used at once. The totals of the others are held, and if
@@ -44,7 +43,7 @@ class _Totals:
         return _sum_by(np.concatenate(keys), np.concatenate(sums))
 
 
-def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool) -> Sandwich:
+def design_sandwich(objective: Loss, estimate: Estimate, has_clusters: bool) -> Sandwich:
     """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores."""
     census = objective.total(estimate.coefficients, partial(_census, has_clusters))
     keys, tallies = census.merged()
@@ -57,8 +56,9 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
     inflation = np.ones(strata[-1] + 1)
     inflation[strata[~is_lonely]] = sizes[~is_lonely] / (sizes[~is_lonely] - 1)
 
-    width = len(estimate.hessian.dense)
-    follow = group_regression(estimate.hessian, widened_precision(estimate))[0]
+    width, follow = estimate.layout.n_dense, estimate.hessian.cross
+    if estimate.layout.n_grouped:
+        follow = System(estimate.hessian, interval_precision(estimate)).follow
     divided = keys[tallies[:, 0] > 1] if has_clusters else keys[:0]
 
     def close(keys: IntArray, scores: FloatArray, copies: FloatArray) -> Sums:
@@ -66,9 +66,10 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
         scaled = scores * np.sqrt(copies * inflation[keys // _STRATUM])[:, None]
         return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // _STRATUM, scores, copies),))))
 
-    def gather(held: IntArray, is_first: bool, rows: Rows, derivatives: Derivatives) -> Sums:
+    def gather(held: IntArray, is_first: bool, rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.units
-        keys, scores = _keys(table), _scores(rows, derivatives, follow)
+        scores = rows.unit_scores(derivatives.residual * rows.table.weights).reduced(follow)
+        keys, scores = _keys(table), np.ascontiguousarray(scores)
         if not has_clusters:
             return Sums(
                 (close(keys, scores, table.counts), _Totals(((keys[:0], scores[:0].copy()),)))
@@ -92,7 +93,7 @@ def design_sandwich(objective: Objective, estimate: Estimate, has_clusters: bool
     return Sandwich(meat, df, float(sizes.sum()), len(strata))
 
 
-def _census(has_clusters: bool, rows: Rows, _: Derivatives) -> _Totals:
+def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _Totals:
     """How many blocks each cluster is in; without clusters, how many rows each stratum has."""
     keys, counts = _sum_by(_keys(rows.units), rows.units.counts[:, None])
     return _Totals(((keys, np.ones_like(counts) if has_clusters else counts),))
@@ -102,17 +103,6 @@ def _keys(table: Table) -> IntArray:
     none = np.zeros(len(table))
     strata, clusters = (table.roles.get(r, none).astype(np.int64) for r in ("strata", "cluster"))
     return strata * _STRATUM + clusters
-
-
-def _scores(rows: Rows, derivatives: Derivatives, follow: FloatArray) -> FloatArray:
-    """(units, dense coefficients), of one copy of each unit, less what the groups absorb."""
-    n_groups, k, width = follow.shape
-    residuals, q = derivatives.residual * rows.table.weights, width // k
-    scores = rows.by_unit(residuals, np.eye(q, q + n_groups)).reshape(width, -1).T.copy()
-    for logit in range(k if n_groups else 0):
-        absorbing = np.pad(follow[:, logit].T, ((0, 0), (q, 0)))
-        scores -= rows.by_unit(residuals[logit, None], absorbing)[0].T
-    return scores
 
 
 def _sum_by(

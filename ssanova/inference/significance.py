@@ -12,15 +12,16 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component
 from ssanova.inference.posterior import Posterior
-from ssanova.inference.profiled import solve_definite
+from ssanova.inference.profiled import LargeTerm, adjusted, large_terms, solve_definite
 
 # Each reference frees this many times more features than the last, and counts this much less.
 _GROWTH, _DISCOUNT = 4, 0.5
 _FAINT = 1e-8  # of the Hessian's diagonal, so that an aliased column counts for nothing
 _LEAST_P = 1e-300
+_STEP = 0.01  # in the log of a reference, for differences
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,21 @@ class _Evidence:
 def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) -> list[float]:
     """One for the term in all logits or, with `mixing`, one for each of those functions."""
     estimate = posterior.estimate
-    components, columns = estimate.design.of_term(term), estimate.design.term_columns(term)
-    is_random = any(component.name == "random" for component in components)
-    if not components or (is_random and estimate.sandwich):
+    components = estimate.design.of_term(term)
+    if not components or (components[0].is_random and estimate.sandwich):
         return [np.nan] * (1 if mixing is None else len(mixing))
-    if posterior.random and posterior.random.term == term:
-        return _of_groups(posterior, mixing)
-    evidence = _evidence(posterior, columns)
-    faint = _FAINT * estimate.hessian.dense.diagonal()[posterior.profiled.places(columns)].mean()
+    places = estimate.layout.of_term(term)
+    if not estimate.layout.is_dense(places):
+        terms = large_terms(estimate.hessian, posterior.precision, places, mixing)
+        return [_of_large_term(posterior, each) for each in terms]
+    evidence = _evidence(posterior, places.ravel())
+    faint = _FAINT * estimate.hessian.diagonal()[places].mean()
     if mixing is None:
         return [_combined(posterior, evidence, components, faint)]
 
-    size = columns.stop - columns.start
+    size = places.shape[1]
     evidence = evidence.transformed(np.kron(np.linalg.inv(mixing).T, np.eye(size)))
-    precision = 1 / (mixing**2 @ (1 / posterior.precision[:, columns])).ravel() + faint
+    precision = 1 / (mixing**2 @ (1 / posterior.precision[places])).ravel() + faint
     # The term's part in the other functions adjusts too.
     covariance = solve_definite(evidence.information + np.diag(precision), np.eye(len(precision)))
     results = []
@@ -72,24 +74,23 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
     return results
 
 
-def _evidence(posterior: Posterior, columns: slice) -> _Evidence:
-    estimate, profiled = posterior.estimate, posterior.profiled
-    moves, information = profiled.adjusted(profiled.places(columns))
+def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
+    estimate = posterior.estimate
+    moves, information = adjusted(posterior.system, places)
     others = posterior.precision.copy()
-    others[:, columns] = 0
-    score = moves @ profiled.reduce(estimate.score - others * estimate.coefficients)
-    score += information @ estimate.coefficients[:, columns].ravel()
+    others[places] = 0
+    score = moves @ posterior.system.reduce(estimate.score - others * estimate.coefficients)
+    score += information @ estimate.coefficients[places]
     if estimate.sandwich is None:
         return _Evidence(score, information, estimate.dispersion * information)
-    prior = estimate.dispersion * others[:, : posterior.q].ravel()
-    return _Evidence(score, information, (moves @ posterior.meat + moves * prior) @ moves.T)
+    return _Evidence(score, information, moves @ posterior.score_variance(others) @ moves.T)
 
 
 def _combined(
     posterior: Posterior, evidence: _Evidence, components: Sequence[Component], faint: float
 ) -> float:
     """By the Cauchy rule, which holds however the references' p-values depend on each other."""
-    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and c.name != "random"]
+    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
     freed = [1]
     while freed[-1] * _GROWTH <= max(sizes, default=0):
         freed.append(freed[-1] * _GROWTH)
@@ -108,7 +109,7 @@ def _combined(
 
 def _is_parametric(component: Component) -> bool:
     """Even under `select`, which gives these a λ."""
-    return component.name in ("linear", "nominal")
+    return component.parts in (("linear",), ("nominal",))
 
 
 def _reference(information: FloatArray, components: Sequence[Component], freed: int) -> FloatArray:
@@ -125,39 +126,17 @@ def _reference(information: FloatArray, components: Sequence[Component], freed: 
     return reference.ravel()
 
 
-def _of_groups(posterior: Posterior, mixing: FloatArray | None) -> list[float]:
-    """The same test for many groups, whose S is diagonal in blocks but for a low rank."""
-    estimate, q = posterior.estimate, posterior.q
-    hessian, system = estimate.hessian, posterior.profiled.without_groups
-    dense = estimate.coefficients[:, :q].ravel()
-    intercepts = estimate.coefficients[:, q:].T[:, :, None]
-    on_dense, on_groups = hessian.split(
-        estimate.score - posterior.precision * estimate.coefficients
-    )
-    on_groups = estimate.score[:, q:].T[:, :, None] + hessian.groups @ intercepts
-    shift = system.solve(on_dense[:, 0] + np.tensordot(intercepts[:, :, 0], hessian.cross, 2))
-    score = on_groups[:, :, 0] - hessian.cross @ shift
-    low_rank = hessian.cross @ np.linalg.cholesky(system.dense_inverse)
-    results = []
-    for own in [np.eye(posterior.k)] if mixing is None else mixing[:, None]:
-        # Each group's estimate of the functions tested, times its information.
-        covariance = np.linalg.inv(hessian.groups + _FAINT * hessian.groups.mean(axis=0))
-        blocks = np.linalg.inv(own @ covariance @ own.T)
-        whiten = np.linalg.inv(np.linalg.cholesky(blocks + blocks.mean(axis=0)))
-        moves = whiten @ blocks @ own @ covariance
-        b, low = whiten @ blocks @ whiten.transpose(0, 2, 1), moves @ low_rank
-        flat, weighted = low.reshape(-1, len(dense)), (b @ low).reshape(-1, len(dense))
-        gram, mixed = flat.T @ flat, flat.T @ weighted
-        traces = (
-            np.einsum("gaa->", b) - np.trace(gram),
-            np.vdot(b, b) - 2 * np.trace(mixed) + np.vdot(gram, gram),
-            np.vdot(b @ b, b)
-            - 3 * np.vdot(weighted, weighted)
-            + np.vdot(3 * mixed - gram @ gram, gram),
-        )
-        statistic = np.sum((moves @ score[:, :, None]) ** 2) / estimate.dispersion
-        results.append(_tail(posterior, float(statistic), *map(float, traces)))
-    return results
+def _of_large_term(posterior: Posterior, term: LargeTerm) -> float:
+    """The same test, at one reference. The derivatives of log|S + Λ| in log Λ give the traces."""
+    estimate = posterior.estimate
+    systems = [term.system(term.information * np.exp(_STEP * i)) for i in range(-2, 3)]
+    score = term.score(estimate.coefficients, estimate.score)
+    statistic = float(score @ systems[2].solve(score)) / estimate.dispersion
+    logs = np.array([system.log_determinant for system in systems])
+    series = np.polynomial.polynomial.polyfit(_STEP * np.arange(-2, 3), logs - logs[2], 4)
+    first = term.size - series[1]
+    second = first - 2 * series[2]
+    return _tail(posterior, statistic, first, second, (3 * second - first - 6 * series[3]) / 2)
 
 
 def _tail(

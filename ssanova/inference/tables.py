@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.inference.geometry import Geometry
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.significance import p_values
-from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
 
 _ANOVA = ["edf", "p_value", "importance", "kl_ratio"]
@@ -25,7 +25,7 @@ def anova_frame(
     """A row a term or, with `mixing` and the `labels` of its functions, a row a term in each."""
     estimate = posterior.estimate
     geometry = Geometry(estimate)
-    edf = estimate.edf.sum(axis=0)[None] if mixing is None else _edf(estimate, mixing)
+    edf = _edf(estimate, mixing)
     numbers: list[Any] = [
         [edf[:, estimate.design.term_columns(term)].sum(axis=1) for term in terms],
         [p_values(posterior, term, mixing) for term in terms],
@@ -43,10 +43,15 @@ def concurvity_frame(estimate: Estimate, terms: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["term", "concurvity", "closest", "closest_share"])
 
 
-def _edf(estimate: Estimate, mixing: FloatArray) -> FloatArray:
-    """The diagonal of A⁻¹G in the coordinates of those functions: (functions, columns)."""
+def _edf(estimate: Estimate, mixing: FloatArray | None) -> FloatArray:
+    """The diagonal of A⁻¹G in the coordinates of those functions, or summed over them."""
+    places = estimate.layout.places
+    fitted = estimate.edf[places]
+    if mixing is None:
+        return np.asarray(fitted.sum(axis=0, keepdims=True))
     if (mixing >= 0).all():  # the logits as fitted, in another order
-        return mixing @ estimate.edf
-    shrunk = System(estimate.hessian, estimate.precision).inverse_diagonals() * estimate.precision
+        return mixing @ fitted
+    inverse = System(estimate.hessian, estimate.precision).inverse_blocks(places)
+    shrunk = inverse * estimate.precision[places]
     edf = 1 - np.einsum("fa,abj,bf->fj", mixing, shrunk, np.linalg.inv(mixing))
-    return np.where(estimate.edf.any(axis=0), edf, 0.0)
+    return np.where(fitted.any(axis=0), edf, 0.0)

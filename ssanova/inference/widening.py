@@ -13,29 +13,38 @@ from scipy.special import expit
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Component
-from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.estimate import Estimate, Widening
 
 # Degrees of freedom added. With fewer, simulated gentle curves and interactions were covered under
 # 93% of the time; with more, straight lines were covered over 99%.
 _MAIN_EFFECT = 0.75
 _ONCE_CURVED = 0.45  # more, by the time that a main effect has one degree of freedom
 _INTERACTION = 0.5
+# Smoothing bias averages out along a curve, but a band must hold at its worst point too. Without
+# this wider prior, bands held simulated curves of small samples only 90% of the time.
+_BAND_CAUTION = 1.5
 _MOST_OF_ROOM = 0.9  # of what the component's rank leaves
 _WIDEST = 200.0  # in log λ: enough to bring back a dropped term
 _HALVINGS = 30
 
 
-def information(estimate: Estimate) -> FloatArray:
-    """The Hessian's diagonal, as (logits, columns)."""
-    hessian = estimate.hessian
-    groups = np.einsum("gaa->ag", hessian.groups)
-    return np.hstack([hessian.dense.diagonal().reshape(hessian.n_logits, -1), groups])
+def interval_precision(estimate: Estimate) -> FloatArray:
+    return estimate.widening.of_intervals if estimate.widening else _widened(estimate, 1.0)
 
 
-def widened_precision(estimate: Estimate, caution: float = 1.0) -> FloatArray:
+def band_precision(estimate: Estimate) -> FloatArray:
+    return estimate.widening.of_bands if estimate.widening else _widened(estimate, _BAND_CAUTION)
+
+
+def widening_of(estimate: Estimate) -> Widening:
+    return Widening(interval_precision(estimate), band_precision(estimate))
+
+
+def _widened(estimate: Estimate, caution: float) -> FloatArray:
     """`caution` multiplies the freedom added. Features are taken as orthogonal to measure it."""
-    precision = estimate.precision.copy()
-    log_signal = np.log(information(estimate).clip(1e-100) / precision)
+    layout = estimate.layout
+    precision = layout.by_function(estimate.precision)
+    log_signal = np.log(layout.by_function(estimate.hessian.diagonal()).clip(1e-100) / precision)
     for component in estimate.design.penalized:
         own = log_signal[:, component.columns]
         edf = expit(own).sum(axis=1, keepdims=True)
@@ -48,11 +57,11 @@ def widened_precision(estimate: Estimate, caution: float = 1.0) -> FloatArray:
                 expit(own + log_factor + step).sum(axis=1, keepdims=True) < target
             )
         precision[:, component.columns] *= np.exp(-log_factor)
-    return precision
+    return layout.flat(precision)
 
 
 def _added(component: Component, edf: FloatArray) -> FloatArray | float:
-    if component.name == "random":
+    if component.is_random:
         # Up to a variance between groups that is about half a standard error from zero.
         return (math.sqrt(len(component.eigenvalues) / 2) - edf).clip(0)
     if len(component.marginals) > 1:

@@ -7,13 +7,15 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component, Design
 from ssanova.design.build import MOST_COEFFICIENTS
+from ssanova.families import Derivatives
+from ssanova.families.binomial import Binomial
+from ssanova.families.poisson import Poisson
 from ssanova.kernels.splines import SplineBasis
 from ssanova.likelihood.criteria import ALPHA
-from ssanova.likelihood.families import Binomial, Derivatives, Poisson
 from ssanova.likelihood.newton import Optimum
-from ssanova.likelihood.objective import Objective
-from ssanova.likelihood.rows import Rows
 from ssanova.likelihood.solving import Solution
+from ssanova.losses import Loss, RowBlock
+from ssanova.losses.loss import Cut
 from ssanova.table import Table
 
 # 400 features draw 100 cycles well; a Hessian of 900 takes a second for each 30,000 rows.
@@ -43,19 +45,22 @@ class Shortfall:
 
 def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
     objective, optimum = solution.objective, solution.optimum
-    dispersion, edf = solution.dispersion, solution.edf
+    dispersion, edf = solution.dispersion, objective.layout.by_function(solution.edf)
     design = objective.design
     growable = [c for c in design.penalized if not c.is_whole]
     hidden = _hidden_ranks(objective, optimum, dispersion, growable) if reads_rows else {}
-    room = MOST_COEFFICIENTS // objective.family.n_logits - design.n_columns
+    room = MOST_COEFFICIENTS // objective.family.n_functions - design.n_columns
     found = []
     for component in growable:
-        is_surface = component.name.count("smooth") > 1 or _spline(design, component) is None
+        is_surface = component.n_smooth > 1 or _spline(design, component) is None
         rank = hidden.get(component.start, 0)
-        growth = 3 if component.name.count("smooth") > 1 else 2
+        growth = 3 if component.n_smooth > 1 else 2
         tail = _tail(component, growth)
         is_used = growth > 2 and edf[:, tail].mean(axis=1).max() > _TAIL_EDF
-        if is_used or _evidence(tail, optimum, dispersion) > _TAIL_EVIDENCE:
+        if (
+            is_used
+            or _evidence(objective.layout.places[:, tail], optimum, dispersion) > _TAIL_EVIDENCE
+        ):
             rank = max(rank, component.rank * growth)
         if rank:
             rank = min(rank, MOST_PRODUCT_RANK if is_surface else MOST_MAIN_RANK)
@@ -79,7 +84,7 @@ def is_spurious(before: Solution, after: Solution) -> bool:
 def _chases_overdispersion(before: Solution, after: Solution) -> bool:
     """Whether the gain is lost once it is scaled by the counts' own variance."""
 
-    def variances(rows: Rows, derivatives: Derivatives) -> FloatArray:
+    def variances(rows: RowBlock, derivatives: Derivatives) -> FloatArray:
         return np.array([derivatives.residual[0] ** 2, derivatives.weight(0, 0)]) @ rows.table.mass
 
     observed, expected = after.objective.total(after.optimum.coefficients, variances)
@@ -92,13 +97,17 @@ def _chases_outliers(before: Solution, after: Solution) -> bool:
     """Whether a few rows make all the gain, as GCV allows at the data's edge."""
     family, data = before.setting.family, before.objective.data
 
-    def losses(solution: Solution, table: Table) -> FloatArray:
-        blocks = data.bind(solution.setting.design, table)
-        f = np.hstack([rows.predict(solution.optimum.coefficients) for rows in blocks])
+    old, new = (
+        (s.objective.cut, s.objective.layout.by_function(s.optimum.coefficients))
+        for s in (before, after)
+    )
+
+    def losses(cut: Cut, coefficients: FloatArray, table: Table) -> FloatArray:
+        f = np.hstack([rows.predict(coefficients) for rows in cut(table)])
         return family.derivatives(f + table.offset, table).loss
 
     def moments(table: Table) -> FloatArray:
-        gains = (losses(before, table) - losses(after, table)) * table.weights / dispersion
+        gains = (losses(*old, table) - losses(*new, table)) * table.weights / dispersion
         return np.array([table.counts @ gains, table.counts @ gains**2])
 
     dispersion = before.dispersion
@@ -114,24 +123,23 @@ def _tail(component: Component, growth: int) -> IntArray:
     return np.arange(component.columns.stop - count, component.columns.stop)
 
 
-def _evidence(columns: IntArray, optimum: Optimum, dispersion: float) -> float:
+def _evidence(places: IntArray, optimum: Optimum, dispersion: float) -> float:
     """The Wald statistic of those columns, as a z-score, in the logit where it is largest."""
     statistics = []
-    for logit, coefficients in enumerate(optimum.coefficients):
-        covariance = optimum.system.inverse_columns(logit, columns)
-        own = covariance[logit * len(coefficients) + columns]
-        statistics.append(coefficients[columns] @ np.linalg.solve(own, coefficients[columns]))
-    return _z_score(max(statistics) / dispersion, len(columns))
+    for own in places:
+        covariance, coefficients = optimum.system.inverse_columns(own), optimum.coefficients[own]
+        statistics.append(coefficients @ np.linalg.solve(covariance[own], coefficients))
+    return _z_score(max(statistics) / dispersion, places.shape[1])
 
 
 def _hidden_ranks(
-    objective: Objective, optimum: Optimum, dispersion: float, growable: list[Component]
+    objective: Loss, optimum: Optimum, dispersion: float, growable: list[Component]
 ) -> dict[int, int]:
     """By first column, the rank at which a main effect's residuals show most pattern, if any."""
     design = objective.design
     splines = [(c, found) for c in growable if (found := _spline(design, c))]
 
-    def binned(rows: Rows, derivatives: Derivatives) -> FloatArray:
+    def binned(rows: RowBlock, derivatives: Derivatives) -> FloatArray:
         table = rows.table
         scores, scale = derivatives.residual * table.mass, table.mass * table.weights * dispersion
         variances = [derivatives.weight(j, j) * scale for j in range(len(scores))]

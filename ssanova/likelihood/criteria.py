@@ -9,14 +9,14 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
-from ssanova.likelihood.families import Family
+from ssanova.families import Family
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import Optimum, newton
-from ssanova.likelihood.objective import Objective
 from ssanova.likelihood.penalty import Penalty
 from ssanova.likelihood.surrogate import Model
+from ssanova.losses import Loss
 from ssanova.tuning.folds import N_FOLDS
 
 # Each degree of freedom is charged this much: at 1, error on simulated cohorts is 20–30% higher.
@@ -36,7 +36,7 @@ class Criterion:
     description: str
     has_prior = False  # whether the search adds the prior on the λs
 
-    def __init__(self, objective: Objective, penalty: Penalty, seed: int) -> None:
+    def __init__(self, objective: Loss, penalty: Penalty, seed: int) -> None:
         self.objective, self.penalty, self.seed = objective, penalty, seed
         self.family, self.n = objective.family, objective.data.n
         self.trainings = [objective]
@@ -107,7 +107,7 @@ class RandomisedGacv(ClassicGacv):
 
     @cached_property
     def _by_value(self) -> bool:
-        return are_distinct(self.objective.data)
+        return are_distinct(self.objective)
 
     def model(self, optimum: Optimum, precision: FloatArray) -> Model:
         traced = randomised_leverage(self.objective, optimum, self.seed, self._by_value)
@@ -134,7 +134,7 @@ class CrossValidation(Criterion):
     name = "cv"
     description = f"the held-out loss of {N_FOLDS}-fold cross-validation"
 
-    def __init__(self, objective: Objective, penalty: Penalty, seed: int) -> None:
+    def __init__(self, objective: Loss, penalty: Penalty, seed: int) -> None:
         super().__init__(objective, penalty, seed)
         self.trainings, self._held_out = split_folds(objective, seed)
 
@@ -158,7 +158,7 @@ class CrossValidation(Criterion):
 CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml, CrossValidation)}
 
 
-def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int) -> Criterion:
+def criterion_named(name: str, objective: Loss, penalty: Penalty, seed: int) -> Criterion:
     of_gaussian = {Gcv.name: Gcv, ClassicGcv.name: ClassicGcv}
     kinds = {**CRITERIA, **of_gaussian} if objective.family.is_quadratic else CRITERIA
     return kinds[name](objective, penalty, seed)
@@ -166,7 +166,7 @@ def criterion_named(name: str, objective: Objective, penalty: Penalty, seed: int
 
 def gacv_total(family: Family, n: float, loss: float, complexity: float) -> float:
     """n times the default GACV."""
-    share = complexity / (n * family.n_logits)
+    share = complexity / (n * family.n_functions)
     if family.is_quadratic:
         return loss / _room(ALPHA * share) ** 2
     if family.has_dispersion:

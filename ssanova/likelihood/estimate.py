@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ssanova.algebra import BlockMatrix, Layout
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
-from ssanova.likelihood.curvature import Curvature
-from ssanova.likelihood.families import Family
+from ssanova.families import Family
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,21 +20,39 @@ class Sandwich:
 
 
 @dataclass(frozen=True, eq=False)
+class Widening:
+    """The precisions of the priors under which intervals, and simultaneous bands, are formed."""
+
+    of_intervals: FloatArray
+    of_bands: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """The summed loss about the fit, which is all that inference needs of the rows."""
 
-    design: Design
+    layout: Layout
     family: Family
-    coefficients: FloatArray  # (logits, columns), as are `score`, `precision` and `edf`
+    coefficients: FloatArray  # in the order of the layout, as are `score`, `precision` and `edf`
     score: FloatArray  # the loss's negative gradient
     precision: FloatArray
     edf: FloatArray
     lambdas: FloatArray  # (logits, penalized components); infinite for a dropped term
     sigmas: Mapping[str, float]  # of Gaussian factors, by label
-    hessian: Curvature
-    score_variance: Curvature | None  # the Hessian with squared weights, if there are weights
+    hessian: BlockMatrix
+    score_variance: BlockMatrix | None  # the Hessian with squared weights, if there are weights
     loss: float
     constant_loss: float  # of the fit without terms
     n: float
     dispersion: float
     sandwich: Sandwich | None = None  # if there are weights, clusters or strata
+    widening: Widening | None = None  # as a file fixed it; else it is found when first needed
+
+    @property
+    def design(self) -> Design:
+        return self.layout.design
+
+    @property
+    def by_function(self) -> FloatArray:
+        """The coefficients, as (functions, columns)."""
+        return self.layout.by_function(self.coefficients)

@@ -1,11 +1,13 @@
 """Random numbers that belong to a row, wherever it lies: in any order, block or partition."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
 from ssanova.design.sampling import Keys
-from ssanova.likelihood.objective import Data, Sums
+from ssanova.losses import Loss, Sums
 from ssanova.table import Table
 
 # SplitMix64's steps, after which every bit of the output depends on every bit of the input.
@@ -32,18 +34,18 @@ def signs(table: Table, seed: int, n_draws: int) -> FloatArray:
     return np.where(bits & np.uint64(1), 1.0, -1.0)
 
 
-def are_distinct(data: Data) -> bool:
+def are_distinct(loss: Loss) -> bool:
     """Whether fingerprints tell nearly all the rows apart. This takes a pass.
 
     Each part shows the rows that have many copies, and a sample those with few, far apart.
     """
-    bind, share = data.bind, _SAMPLED_ROWS / data.n_rows
+    cut, share = replace(loss, design=Design((), ())).cut, _SAMPLED_ROWS / loss.data.n_rows
 
     def look(table: Table) -> Sums:
-        keys = np.concatenate([fingerprints(rows.table) for rows in bind(Design((), ()), table)])
+        keys = np.concatenate([fingerprints(rows.table) for rows in cut(table)])
         return Sums((_excess_copies(keys), [keys[keys / 2.0**64 <= share]]))
 
-    within_parts, sampled = data.source.reduce(look).items
+    within_parts, sampled = loss.data.source.reduce(look).items
     return bool(max(within_parts, _excess_copies(np.concatenate(sampled))) <= 0)
 
 

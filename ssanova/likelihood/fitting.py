@@ -9,12 +9,12 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design, Ranks, build_design
 from ssanova.errors import ConvergenceWarning, warn
+from ssanova.families import Family
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.adequacy import is_spurious, shortfalls
-from ssanova.likelihood.families import Family, NegativeBinomial
-from ssanova.likelihood.objective import Data
 from ssanova.likelihood.pilot import pilot_sample
 from ssanova.likelihood.solving import LARGE_N, Options, Setting, Solution, Solver, Start
+from ssanova.losses import Loss, Observations
 from ssanova.tuning.simplex import Point, nelder_mead
 
 # Below this, fitting a pilot sample first costs more than the passes that it saves.
@@ -25,19 +25,19 @@ _LEAST_CELLS_A_ROW = 10
 # In log-likelihood: a higher rank that gains less is not worth its cost.
 _LEAST_GROWTH_GAIN = 2.0
 _SIGMA_RANGE = math.log(30)
-_MOST_SHAPE_ROUNDS = 10
+_MOST_PARAMETER_ROUNDS = 10
 
 
 def fit_likelihood(
     description: Description,
-    data: Data,
-    family: Family,
+    loss: Loss,
     options: Options,
     class_mass: FloatArray | None = None,
 ) -> Solution:
     """`class_mass`, by response code, lets a pilot sample keep the rare classes."""
+    data, family = loss.data, loss.family
     pilot = _pilot(description, data, family, class_mass)
-    fitter = _Fitter(description, Solver(data, options, pilot))
+    fitter = _Fitter(description, Solver(loss, options, pilot))
     sigmas = {
         factor.label: factor.sigma
         for factor in description.schema.formula.factors
@@ -48,7 +48,7 @@ def fit_likelihood(
         return fitter.adapt(setting, Start())
 
     # Each pass over many rows is dear, so all that a sample can settle is settled on one.
-    on_pilot = Solver(pilot, replace(options, criterion="gacv", select=False))
+    on_pilot = Solver(replace(loss, data=pilot), replace(options, criterion="gacv", select=False))
     sampled = replace(description, source=pilot.source)  # each width tried is centred anew
     rough = _Fitter(sampled, on_pilot, warns=False).adapt(setting, Start())
     if rough.setting.design is not setting.design:
@@ -60,8 +60,8 @@ def fit_likelihood(
 
 
 def _pilot(
-    description: Description, data: Data, family: Family, class_mass: FloatArray | None
-) -> Data | None:
+    description: Description, data: Observations, family: Family, class_mass: FloatArray | None
+) -> Observations | None:
     if data.n < (LARGE_N if family.is_quadratic else _LEAST_PILOTED_N):
         return None
     # Categories are left out, so that the sample does not depend on how they are labelled.
@@ -91,21 +91,22 @@ class _Fitter:
     def design(self, family: Family, ranks: Ranks, sigmas: Mapping[str, float]) -> Design:
         select = self.solver.options.select
         return build_design(
-            self.description, ranks, sigmas, penalize_all=select, n_functions=family.n_logits
+            self.description, ranks, sigmas, penalize_all=select, n_functions=family.n_functions
         )
 
     def adapt(self, setting: Setting, start: Start) -> Solution:
-        solution = self._tune_sigmas(self._fit_shape(self.solver.solve(setting, start)))
+        solution = self._tune_sigmas(self._fit_parameters(self.solver.solve(setting, start)))
         grown = self._grow(solution)
-        return solution if grown is solution else self._tune_sigmas(self._fit_shape(grown))
+        return solution if grown is solution else self._tune_sigmas(self._fit_parameters(grown))
 
-    def _fit_shape(self, solution: Solution) -> Solution:
-        for _ in range(_MOST_SHAPE_ROUNDS):
+    def _fit_parameters(self, solution: Solution) -> Solution:
+        for _ in range(_MOST_PARAMETER_ROUNDS):
             family, coefficients = solution.setting.family, solution.optimum.coefficients
-            if not isinstance(family, NegativeBinomial):
+            if not family.estimated:
                 return solution
-            better = nuisance.best_shape(solution.objective, coefficients, solution.edf.sum())
-            if abs(math.log(better.shape / family.shape)) <= 2 * nuisance.SHAPE_TOLERANCE:
+            better = nuisance.best_parameters(solution.objective, coefficients, solution.edf.sum())
+            ratios = [getattr(better, name) / getattr(family, name) for name in family.estimated]
+            if np.abs(np.log(ratios)).max() <= 2 * nuisance.PARAMETER_TOLERANCE:
                 return solution
             start = Start(solution.position.offsets, coefficients)
             solution = self.solver.solve(replace(solution.setting, family=better), start)

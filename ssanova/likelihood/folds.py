@@ -9,12 +9,12 @@ from ssanova.arrays import FloatArray
 from ssanova.design.sampling import row_keys
 from ssanova.errors import DataError
 from ssanova.likelihood.fingerprints import are_distinct, fingerprints
-from ssanova.likelihood.objective import CACHE_BYTES, Objective
+from ssanova.losses import Loss
 from ssanova.table import PART_ROWS, Table, concatenate, in_parts
 from ssanova.tuning.folds import N_FOLDS, deal_copies
 
 
-def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[Objective]]:
+def split_folds(objective: Loss, seed: int) -> tuple[list[Loss], list[Loss]]:
     """Each fold's training objective, and its held-out one."""
     data = objective.data
     deal = _held_out
@@ -23,18 +23,18 @@ def split_folds(objective: Objective, seed: int) -> tuple[list[Objective], list[
         if rows.counts.sum() < N_FOLDS:
             raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
         data = replace(data, source=in_parts(rows))
-    elif are_distinct(data):
+    elif are_distinct(objective):
         deal = _held_out_by_value
 
-    def subset(counts: Callable[[Table], FloatArray], share: float) -> Objective:
+    def subset(counts: Callable[[Table], FloatArray], share: float) -> Loss:
         def recounted(table: Table) -> Table:
             new = counts(table)
             return replace(table, counts=new).take(new > 0)
 
         part = replace(data, source=data.source.map(recounted), n=data.n * share)
-        return Objective(objective.family, objective.design, part, CACHE_BYTES / N_FOLDS)
+        return replace(objective, data=part, cache_bytes=objective.cache_bytes / N_FOLDS)
 
-    def of_fold(fold: int) -> tuple[Objective, Objective]:
+    def of_fold(fold: int) -> tuple[Loss, Loss]:
         return (
             subset(lambda table: table.counts - deal(table, fold, seed), 1 - 1 / N_FOLDS),
             subset(lambda table: deal(table, fold, seed), 1 / N_FOLDS),

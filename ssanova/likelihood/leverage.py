@@ -8,13 +8,12 @@ from zlib import crc32
 
 import numpy as np
 
+from ssanova.algebra import BlockMatrix, Layout, System
 from ssanova.arrays import FloatArray
-from ssanova.likelihood.curvature import Curvature, System
-from ssanova.likelihood.families import Derivatives
+from ssanova.families import Derivatives
 from ssanova.likelihood.fingerprints import signs
 from ssanova.likelihood.newton import Optimum
-from ssanova.likelihood.objective import Objective, Sums
-from ssanova.likelihood.rows import Rows
+from ssanova.losses import Loss, RowBlock, Sums
 from ssanova.table import Table
 
 # The trace's error is then about a third of the square root of edf.
@@ -25,39 +24,41 @@ _DRAWS = 16
 class RandomisedProduct:
     """mixing ⊗ mean(u u'), u being the projections X'ε of the noise."""
 
+    layout: Layout
     mixing: FloatArray  # (logits, logits)
     projections: FloatArray  # (draws, columns)
 
     def __matmul__(self, vectors: FloatArray) -> FloatArray:
-        by_logit = vectors.reshape(len(self.mixing), self.projections.shape[1], -1)
-        mixed = np.tensordot(self.mixing, self.projections @ by_logit, 1)
-        return (self.projections.T @ mixed).reshape(vectors.shape) / len(self.projections)
+        mixed = self.mixing @ (self.layout.by_function(vectors.T) @ self.projections.T)
+        return self.layout.flat(mixed @ self.projections).T / len(self.projections)
 
     def trace_with(self, system: System) -> float:
-        solved = _solve_in_each_logit(system, self.projections)
+        solved = _solve_in_each_logit(self.layout, system, self.projections)
         return float(np.einsum("ab,bjar,rj", self.mixing, solved, self.projections)) / _DRAWS
 
 
-def exact_leverage(objective: Objective, optimum: Optimum, precision: FloatArray) -> Curvature:
-    def sums(rows: Rows, derivatives: Derivatives) -> Sums:
+def exact_leverage(objective: Loss, optimum: Optimum, precision: FloatArray) -> BlockMatrix:
+    def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
         products = objective.family.leave_out_products(table, derivatives)
         return Sums((products, rows.gram(table.mass * table.weights * table.trials)))
 
     products, gram = objective.total(optimum.coefficients, sums).items
-    k, n_columns = precision.shape
-    shrinkage = np.einsum("abj,bj->ab", optimum.system.inverse_diagonals(), precision)
+    layout = objective.layout
+    k, n_columns = layout.places.shape
+    inverse = optimum.system.inverse_blocks(layout.places)
+    shrinkage = np.einsum("abj,bj->ab", inverse, layout.by_function(precision))
     mixing = _mixing(products, n_columns * np.eye(k) - shrinkage, objective.data.n)
-    return Curvature.of_blocks(k, lambda a, b: gram * mixing[a, b])
+    return BlockMatrix.of_functions(layout, lambda a, b: gram * mixing[a, b])
 
 
 def randomised_leverage(
-    objective: Objective, optimum: Optimum, seed: int, by_value: bool
+    objective: Loss, optimum: Optimum, seed: int, by_value: bool
 ) -> RandomisedProduct:
     """Noise drawn `by_value` ignores the order of the rows, but needs them to be distinct."""
-    k, draw = objective.family.n_logits, signs if by_value else _signs_by_place
+    k, draw = objective.family.n_functions, signs if by_value else _signs_by_place
 
-    def sums(rows: Rows, derivatives: Derivatives) -> Sums:
+    def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
         noise = draw(table, seed, _DRAWS) * np.sqrt(table.counts / table.trials)
         weighted = [
@@ -68,9 +69,11 @@ def randomised_leverage(
         return Sums((products, projections, np.array(weighted)))
 
     products, projections, weighted = objective.total(optimum.coefficients, sums).items
-    solved = _solve_in_each_logit(optimum.system, projections)
+    solved = _solve_in_each_logit(objective.layout, optimum.system, projections)
     leverage = np.einsum("cjar,cbrj->ab", solved, weighted) / _DRAWS
-    return RandomisedProduct(_mixing(products, leverage, objective.data.n), projections)
+    return RandomisedProduct(
+        objective.layout, _mixing(products, leverage, objective.data.n), projections
+    )
 
 
 def _signs_by_place(table: Table, seed: int, n_draws: int) -> FloatArray:
@@ -80,10 +83,12 @@ def _signs_by_place(table: Table, seed: int, n_draws: int) -> FloatArray:
     return generator.choice([-1.0, 1.0], (n_draws, len(table)))
 
 
-def _solve_in_each_logit(system: System, projections: FloatArray) -> FloatArray:
+def _solve_in_each_logit(layout: Layout, system: System, projections: FloatArray) -> FloatArray:
     """A⁻¹(I ⊗ u), as (logits, columns, logits, draws)."""
-    k = system.hessian.n_logits
-    return system.solve(np.kron(np.eye(k), projections.T)).reshape(k, -1, k, len(projections))
+    k = layout.n_functions
+    sides = layout.flat(np.eye(k)[:, None, :, None] * projections[:, None])
+    solved = system.solve(sides.reshape(-1, layout.size).T)
+    return solved[layout.places].reshape(k, -1, k, len(projections))
 
 
 def _mixing(products: FloatArray, leverage: FloatArray, n: float) -> FloatArray:

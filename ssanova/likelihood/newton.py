@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ssanova.algebra import System
 from ssanova.arrays import FloatArray
-from ssanova.likelihood.curvature import System
-from ssanova.likelihood.objective import Expansion, Objective
+from ssanova.losses import Expansion, Loss
 
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
@@ -33,7 +33,7 @@ class Optimum:
 
 
 def newton(
-    objective: Objective,
+    objective: Loss,
     precision: FloatArray,
     start: FloatArray | Optimum,
     tolerance: float,
@@ -55,14 +55,14 @@ def newton(
         here, needs_hessian = objective.expand(start), True
         is_wild = constant is not None and not here.loss <= _WILD * constant.loss
         if constant and is_wild and not objective.family.is_quadratic:
-            here = objective.expand(constant.padded(start.shape[1]))
+            here = objective.expand(objective.constant(constant.coefficients))
             tolerance = min(tolerance, _AFTER_WILD_TOLERANCE)
         system = System(here.hessian, precision)
     last_step = tolerance * max(_LAST_STEP, objective.data.n / _ROWS_PER_MULTIPLE)
     is_fresh, previous, converged = True, np.inf, False
     for _ in range(_MOST_STEPS):
         gradient = here.score - precision * here.coefficients
-        step = system.solve(gradient.ravel()).reshape(gradient.shape)
+        step = system.solve(gradient)
         gain = float(np.vdot(step, gradient)) / 2
         remaining = gain / _unit(objective, here)
         is_small = remaining < tolerance or gain <= _ROUNDING * abs(here.loss)
@@ -89,7 +89,7 @@ def newton(
     return Optimum(here, system, here.coefficients + step, remaining, converged)
 
 
-def _unit(objective: Objective, expansion: Expansion) -> float:
+def _unit(objective: Loss, expansion: Expansion) -> float:
     """The loss that one unit of log-likelihood is worth: roughly the dispersion."""
     if not objective.family.has_dispersion:
         return 1.0

@@ -10,10 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.design import Design
-from ssanova.likelihood.families import Family
-from ssanova.likelihood.objective import Expansion
-from ssanova.likelihood.rows import eliminated
+from ssanova.losses import Expansion, Loss
 
 # On the unpenalized columns but the constant: keeps separated classes finite.
 RIDGE = 0.01
@@ -36,17 +33,17 @@ class Block:
 
     logit: int
     members: slice  # of the penalized components
-    columns: IntArray
-    precisions: FloatArray  # (members, columns), at offsets of 0
-    is_eliminated: bool  # its columns are not among the dense ones
+    places: IntArray  # of its coefficients
+    precisions: FloatArray  # (members, places), at offsets of 0
 
 
 class Penalty:
-    def __init__(self, design: Design, family: Family, n: float, constant: Expansion) -> None:
+    def __init__(self, loss: Loss, constant: Expansion) -> None:
         """`constant` is the fit without terms, whose Hessian is about that of any unit feature."""
-        information = constant.hessian.dense.diagonal()
+        design, family, n = loss.design, loss.family, loss.data.n
+        self.layout, information = loss.layout, constant.hessian.diagonal()
         self.constant, self.least_loss = constant, 1e-12 * constant.loss + 1e-300
-        self.components, self._eliminated = design.penalized, eliminated(design)
+        self.components = design.penalized
         self._owners = np.full(design.n_columns, -1)
         self._shape = np.zeros(design.n_columns)
         for place, component in enumerate(self.components):
@@ -54,7 +51,7 @@ class Penalty:
             self._shape[component.columns] = component.eigenvalues[0] / component.eigenvalues
         self.is_penalized = self._owners >= 0
 
-        sizes = [len(c.eigenvalues) if c.name == "random" else 1 for c in self.components]
+        sizes = [design.n_groups(c) if c.is_random else 1 for c in self.components]
         self._halving = information[:, None] / np.array(sizes)
         leading = np.array([component.eigenvalues[0] for component in self.components])
         self.log_unit = np.log(self._halving * leading * family.stated_loss / (2 * n))
@@ -75,12 +72,12 @@ class Penalty:
         self.log_ridge = float(np.log(self._ridge[:, ~self.is_penalized]).sum())
 
     def precision(self, offsets: FloatArray) -> FloatArray:
-        """Λ = 2nλ/ρ, as (logits, columns). An infinite offset removes the component."""
+        """Λ = 2nλ/ρ. An infinite offset removes the component."""
         precision = self._ridge.copy()
         leading = self._halving * np.exp(offsets.clip(max=np.log(_INFINITE)))
         owners = self._owners[self.is_penalized]
         precision[:, self.is_penalized] = leading[:, owners] * self._shape[self.is_penalized]
-        return precision
+        return self.layout.flat(precision)
 
     def terms(self) -> dict[str, slice]:
         """Each term's penalized components."""
@@ -96,9 +93,9 @@ class Penalty:
                 columns = np.flatnonzero((self._owners >= first) & (self._owners < members.stop))
                 is_own = np.equal.outer(range(first, members.stop), self._owners[columns])
                 shapes = is_own * self._shape[columns]
-                is_eliminated = self.components[first] is self._eliminated
+                places = self.layout.places[:, columns]
                 blocks += [
-                    Block(logit, members, columns, halving[members, None] * shapes, is_eliminated)
+                    Block(logit, members, places[logit], halving[members, None] * shapes)
                     for logit, halving in enumerate(self._halving)
                 ]
         return blocks

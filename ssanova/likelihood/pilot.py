@@ -8,15 +8,15 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design.sampling import row_keys
 from ssanova.kernels.measure import Measure
-from ssanova.likelihood.objective import Data
+from ssanova.losses import Observations
 from ssanova.table import Table, concatenate, in_parts
 
 _FAR = 2.0  # bulk widths from the median: five deviations of a normal variable
 
 
 def pilot_sample(
-    data: Data, measures: Mapping[str, Measure], size: float, class_mass: FloatArray | None
-) -> Data | None:
+    data: Observations, measures: Mapping[str, Measure], size: float, class_mass: FloatArray | None
+) -> Observations | None:
     """About `size` observations, in memory. Rare classes are oversampled, and weighted down.
 
     So are rows far out in a tail: a fit that lacks them is wild there, and no start for Newton.

@@ -24,9 +24,7 @@ class Prior:
         size = len(penalty.components)
         self._within, self._across = np.zeros((size, size)), np.zeros(size)
         self._lean = np.zeros(size)
-        self._usual = PER_SMOOTH_PART * np.array(
-            [c.name.count("smooth") for c in penalty.components]
-        )
+        self._usual = PER_SMOOTH_PART * np.array([c.n_smooth for c in penalty.components])
         for term in penalty.terms().values() if is_active else ():
             count = term.stop - term.start
             if len(penalty.components[term.start].marginals) > 1:

@@ -30,7 +30,7 @@ MOST_ROUNDS = 40
 # From here on a refit costs more than a sweep, so each model is swept until it is exhausted.
 _MANY_ROWS = 5000
 _MOST_SWEEPS = 4
-# Rows × coefficients² × blocks: about a second of true refits.
+# RowBlock × coefficients² × blocks: about a second of true refits.
 _MOST_FINISHING_WORK = 1e8
 
 
@@ -156,7 +156,7 @@ class Search:
                 minimise = partial(
                     _minimise, offsets[own], lower[own], upper[own], scans and sweep == 0
                 )
-                if block.is_eliminated:
+                if not self.penalty.layout.is_dense(block.places):
                     found = minimise(partial(self._afresh, here.refit, offsets, block))
                     offsets[own] = found.point
                     trackers = self._trackers(here.refit, offsets)
@@ -176,7 +176,9 @@ class Search:
         minimise: Callable[[Callable[[Point], float]], Minimum],
     ) -> Minimum:
         """Minimise over one block, and update `offsets` and `trackers` in place."""
-        restricted, adopters = zip(*(tracker.restrict(block) for tracker in trackers), strict=True)
+        restricted, adopters = zip(
+            *(tracker.restrict(block.places) for tracker in trackers), strict=True
+        )
         parts, prior, score = (
             summed(restricted),
             self.prior.restrict(offsets, block),

@@ -7,18 +7,18 @@ from operator import add
 
 import numpy as np
 
+from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.design import Design, Ranks
+from ssanova.families import Family
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
-from ssanova.likelihood.curvature import System
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.families import Family
 from ssanova.likelihood.newton import Optimum, newton
-from ssanova.likelihood.objective import Data, Expansion, Objective, Sums
 from ssanova.likelihood.penalty import OFF, Penalty
 from ssanova.likelihood.search import NEWTON_TOLERANCE, Position, Search
 from ssanova.likelihood.selection import drop_terms
+from ssanova.losses import Expansion, Loss, Observations, Sums
 from ssanova.progress import Report, silent
 from ssanova.table import Table
 
@@ -68,7 +68,7 @@ class Solution:
     position: Position
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> Loss:
         return self.search.criterion.objective
 
     @cached_property
@@ -86,7 +86,7 @@ class Solution:
 
     @cached_property
     def edf(self) -> FloatArray:
-        return self.optimum.system.edf(self.precision).clip(0, 1)
+        return self.optimum.system.edf.clip(0, 1)
 
     @cached_property
     def dispersion(self) -> float:
@@ -100,7 +100,7 @@ class Solution:
         loss = self.optimum.expansion.at(coefficients).loss
         if family.is_quadratic and loss <= self.search.penalty.least_loss:
             # The fit interpolates. Only true residuals clear rounding from what the ridge decides.
-            afresh = Objective(family, self.setting.design, self.objective.data)
+            afresh = replace(self.objective)
             return newton(afresh, self.precision, coefficients, _FINAL_TOLERANCE)
         return newton(self.objective, self.precision, self.optimum, _FINAL_TOLERANCE)
 
@@ -109,16 +109,16 @@ class Solution:
         lambdas = np.exp(self.position.offsets + penalty.log_unit)
         coefficients, edf = final.coefficients.copy(), self.edf.copy()
         for logit, place in np.argwhere(np.isinf(lambdas)):
-            columns = penalty.components[place].columns
-            coefficients[logit, columns] = edf[logit, columns] = 0.0
+            dropped = penalty.layout.places[logit, penalty.components[place].columns]
+            coefficients[dropped] = edf[dropped] = 0.0
         about, expansion = self.optimum.expansion, final.expansion.at(coefficients)
-        step = (final.coefficients - about.coefficients).ravel()
+        step = final.coefficients - about.coefficients
         # Near separation the last steps go far, and inference needs the Hessian where they end.
         is_far = step @ (about.hessian @ step) > _STALE * self.dispersion
         if is_far and final is not self.optimum:
             about = expansion = self.objective.expand(coefficients)
         return Estimate(
-            design=self.setting.design,
+            layout=penalty.layout,
             family=self.setting.family,
             coefficients=coefficients,
             score=expansion.score,
@@ -138,17 +138,17 @@ class Solution:
 class Solver:
     """`pilot`, a sample of the rows, gives Newton-Raphson a start where there is none."""
 
-    def __init__(self, data: Data, options: Options, pilot: Data | None = None) -> None:
-        self.data, self.options, self.pilot = data, options, pilot
+    def __init__(self, loss: Loss, options: Options, pilot: Observations | None = None) -> None:
+        self.loss, self.data, self.options, self.pilot = loss, loss.data, options, pilot
         self._constants: dict[Family, Expansion] = {}
 
     def solve(self, setting: Setting, start: Start) -> Solution:
         family, design, options = setting.family, setting.design, self.options
+        objective = replace(self.loss, family=family, design=design)
         if family not in self._constants:
-            self._constants[family] = nuisance.constant_fit(family, self.data)
+            self._constants[family] = nuisance.constant_fit(objective)
         constant = self._constants[family]
-        penalty = Penalty(design, family, self.data.n, constant)
-        objective = Objective(family, design, self.data)
+        penalty = Penalty(objective, constant)
         criterion = criterion_named(options.criterion, objective, penalty, options.seed)
         search = Search(criterion, options.report)
 
@@ -159,11 +159,11 @@ class Solver:
             offsets = start.offsets.clip(penalty.lowest, OFF)
         coefficients, tolerance = start.coefficients, max(_ROUGH, _ROUGH_A_ROW * self.data.n)
         if coefficients is None:
-            coefficients = constant.padded(design.n_columns)
+            coefficients = objective.constant(constant.coefficients)
             if self.pilot and not family.is_quadratic:
                 precision = penalty.precision(offsets) * (self.pilot.n / self.data.n)
                 # Nothing is tuned on it here, so it needs no score variance.
-                on_pilot = Objective(family, design, replace(self.pilot, is_weighted=False))
+                on_pilot = replace(objective, data=replace(self.pilot, is_weighted=False))
                 coefficients = newton(
                     on_pilot, precision, coefficients, _PILOT_TOLERANCE
                 ).coefficients
@@ -187,15 +187,16 @@ class Solver:
 
     def carry_over(self, solution: Solution, design: Design) -> FloatArray | None:
         """The coefficients with which another design best repeats a solution's functions."""
-        old, coefficients = solution.setting.design, solution.optimum.coefficients
+        old, new = solution.objective, replace(solution.objective, design=design)
+        coefficients = old.layout.by_function(solution.optimum.coefficients)
         if solution.setting.family.is_quadratic:
             return None
-        data = self.pilot or self.data
+        data, cut_old, cut_new = self.pilot or self.data, old.cut, new.cut
 
         def sums(table: Table) -> Sums:
-            functions = np.hstack([rows.predict(coefficients) for rows in data.bind(old, table)])
+            functions = np.hstack([rows.predict(coefficients) for rows in cut_old(table)])
             blocks = []
-            for rows in data.bind(design, table):
+            for rows in cut_new(table):
                 own, functions = np.split(functions, [len(rows.table)], axis=1)
                 blocks.append(
                     Sums((rows.gram(rows.table.mass), rows.project(own * rows.table.mass)))
@@ -204,4 +205,6 @@ class Solver:
 
         gram, projections = data.source.reduce(sums).items
         # Where the sample has no rows, the ridge keeps the new features at rest.
-        return System(gram, np.full((1, design.n_columns), _CARRY_RIDGE)).solve(projections.T).T
+        single, system = new.layout.single, System(gram, np.full(design.n_columns, _CARRY_RIDGE))
+        solved = system.solve(single.flat(projections[:, None]).T)
+        return new.layout.flat(single.by_function(solved.T)[:, 0])

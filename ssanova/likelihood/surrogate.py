@@ -11,10 +11,9 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from ssanova.arrays import FloatArray
-from ssanova.likelihood.curvature import System
-from ssanova.likelihood.objective import Expansion
-from ssanova.likelihood.penalty import Block
+from ssanova.algebra import BlockMatrix, System
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.losses import Expansion
 
 
 class Traced(Protocol):
@@ -31,7 +30,7 @@ class Model:
 
     training: Expansion
     held_out: Expansion | None = None  # the loss is this one's
-    traced: Traced | None = None
+    traced: BlockMatrix | Traced | None = None
     is_marginal: bool = False  # the loss includes the penalty; the complexity is log|A|/|Λ|
 
 
@@ -47,26 +46,24 @@ class Tracker:
         training = model.training
         self._system = system or System(training.hessian, precision)
         gradient = training.score - precision * training.coefficients
-        step = self._system.solve(gradient.ravel()).reshape(precision.shape)
-        self.coefficients: FloatArray = training.coefficients + step
+        self.coefficients: FloatArray = training.coefficients + self._system.solve(gradient)
         self.loss = (model.held_out or training).at(self.coefficients).loss
         if model.is_marginal:
             self.loss += float(np.vdot(precision, self.coefficients**2)) / 2
             self.complexity = self._system.log_determinant - float(np.log(precision).sum())
         elif model.traced:
-            self.complexity = model.traced.trace_with(self._system)
+            self.complexity = _trace(self._system, model.traced)
         else:
-            self.complexity = float(self._system.edf(precision).sum())
+            self.complexity = float(self._system.edf.sum())
         # A⁻¹ has changed by left' right. It is never formed: a sweep needs each column only once.
         self._left = self._right = np.empty((0, precision.size))
         self._n_changes = 0
 
-    def restrict(self, block: Block) -> tuple[Restricted, Callable[[FloatArray], None]]:
-        """The criterion's parts as functions of the block's precisions, and a way to adopt some."""
-        places = block.logit * self.precision.shape[1] + block.columns
-        precision, coefficients = self.precision.ravel(), self.coefficients.ravel()
+    def restrict(self, places: IntArray) -> tuple[Restricted, Callable[[FloatArray], None]]:
+        """The criterion's parts as functions of those precisions, and a way to adopt some."""
+        precision, coefficients = self.precision, self.coefficients
         old, start = precision[places], coefficients[places]
-        covariance = self._system.inverse_columns(block.logit, block.columns).T
+        covariance = self._system.inverse_columns(places).T
         if done := self._n_changes:
             covariance = covariance + self._right[:done, places].T @ self._left[:done]
         own = covariance[:, places]
@@ -81,7 +78,7 @@ class Tracker:
         slope = -penalized_follow @ coefficients
         if model.held_out:
             curvature = follow @ (model.held_out.hessian @ follow.T)
-            slope = -follow @ model.held_out.at(self.coefficients).score.ravel()
+            slope = -follow @ model.held_out.at(self.coefficients).score
         if model.traced:
             traced = follow @ (model.traced @ follow.T)
         size = len(places)
@@ -122,7 +119,7 @@ class Tracker:
     def _record(self, left: FloatArray, right: FloatArray) -> None:
         done, total = self._n_changes, self._n_changes + len(left)
         if total > len(self._left):
-            spare = np.empty((max(total, len(self._system.dense_inverse)) - done, left.shape[1]))
+            spare = np.empty((max(total, self._system.n_dense) - done, left.shape[1]))
             self._left = np.concatenate([self._left[:done], spare]) if done else spare
             self._right = np.concatenate([self._right[:done], spare])
         self._left[done:total], self._right[done:total] = left, right
@@ -139,6 +136,10 @@ def summed(restricted: Sequence[Restricted]) -> Restricted:
         return sum(losses), sum(complexities)
 
     return parts
+
+
+def _trace(system: System, matrix: BlockMatrix | Traced) -> float:
+    return system.trace(matrix) if isinstance(matrix, BlockMatrix) else matrix.trace_with(system)
 
 
 def _inverse(matrix: FloatArray) -> FloatArray:

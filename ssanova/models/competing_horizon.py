@@ -107,10 +107,10 @@ class AtHorizon(ResponseDrawing):
 
     def _incidences(self, values: Values, offset: FloatArray, used: slice) -> Iterator[Incidence]:
         split, intervals = (
-            SplitDesign(self.estimate.design, self.whole.clock),
+            SplitDesign(self.estimate.layout, self.whole.clock),
             self.whole.clock.intervals,
         )
-        coefficients, ones = self._mixing @ self.estimate.coefficients, np.ones(len(offset))
+        coefficients, ones = self._mixing @ self.estimate.by_function, np.ones(len(offset))
         for people in Table(values, ones, ones, ones, offset).split(self.whole.clock.block_people):
             logits = Grid(split, people).predict(coefficients)
             logits += people.offset + np.log(intervals.widths)[:, None]

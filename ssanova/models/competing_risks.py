@@ -13,7 +13,6 @@ from ssanova.errors import DataError
 from ssanova.frames import Role, read_training
 from ssanova.frames.labels import plain
 from ssanova.kernels.table import UserKernels
-from ssanova.likelihood.objective import Data
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.competing_time import (
@@ -24,11 +23,11 @@ from ssanova.models.competing_time import (
     set_clock,
     with_time_at_risk,
 )
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.survival.hazard import DiscreteHazard
 from ssanova.survival.intervals import CENSORED
-from ssanova.survival.risk_sets import NUMBERS_A_CELL, bind_risk_sets
+from ssanova.survival.risk_sets import IntervalLoss
 from ssanova.threads import single_threaded_blas
 
 
@@ -128,21 +127,14 @@ def competing_risks(
                 **fields,
             )
 
+        family = DiscreteHazard((CENSORED, *codes), CENSORED, float(exposure.sum() / training.n))
         return fit_model(
             make,
             training,
             description,
-            DiscreteHazard((CENSORED, *codes), CENSORED, float(exposure.sum() / training.n)),
+            IntervalLoss(family, observations_of(training), clock),
             [training.schema.response.levels[code] for code in codes],
             Request(criterion, lambdas, rank, select, progress, random_state),
-            data=Data(
-                training.source,
-                training.n_rows,
-                training.n,
-                training.is_weighted,
-                partial(bind_risk_sets, clock),
-                extra_width=NUMBERS_A_CELL * len(clock.intervals),
-            ),
             # The censored come last, where their code of -1 finds them.
             class_mass=np.append(masses, max(training.n - masses.sum(), 1.0)),
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ssanova.algebra import evaluate
 from ssanova.arrays import FloatArray
 from ssanova.design import Component, Design
 from ssanova.errors import DataError
@@ -18,11 +19,10 @@ from ssanova.frames import read_new
 from ssanova.inference.coefficients import coefficient_frame
 from ssanova.inference.components import Effect
 from ssanova.inference.criterion import CriterionProfile
-from ssanova.inference.effects import BAND_CAUTION, band_multipliers, term_effect
+from ssanova.inference.effects import band_multipliers, term_effect
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.tables import anova_frame, concurvity_frame
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.rows import evaluate
 from ssanova.models.base import Fit
 from ssanova.models.options import smoothing_frame
 from ssanova.models.summary import SummaryText
@@ -45,7 +45,7 @@ class LikelihoodFit(Fit):
 
     @property
     def _mixing(self) -> FloatArray:
-        return np.eye(self.estimate.family.n_logits)
+        return np.eye(self.estimate.family.n_functions)
 
     @property
     def _shifts(self) -> FloatArray:
@@ -64,10 +64,6 @@ class LikelihoodFit(Fit):
     def _posterior(self) -> Posterior:
         return Posterior(self.estimate, class_sizes=self._replaced_class_sizes)
 
-    @cached_property
-    def _cautious_posterior(self) -> Posterior:
-        return Posterior(self.estimate, BAND_CAUTION)
-
     @property
     def smoothing(self) -> pd.DataFrame:
         """A row for each λ: `class`, `term`, `component`, `lambda`, `edf`, `rank`.
@@ -76,7 +72,14 @@ class LikelihoodFit(Fit):
         """
         estimate = self.estimate
         rows = [
-            (label, c.term, c.name, chosen, estimate.edf[logit, c.columns].sum(), c.rank)
+            (
+                label,
+                c.term,
+                c.name,
+                chosen,
+                estimate.edf[estimate.layout.places[logit, c.columns]].sum(),
+                c.rank,
+            )
             for logit, label, c, chosen in self._lambdas_in_order()
         ]
         return smoothing_frame(rows, estimate.sigmas)
@@ -89,7 +92,7 @@ class LikelihoodFit(Fit):
     @property
     def dropped_terms(self) -> list[str]:
         """The terms that are zero everywhere: removed by `select`, or of a constant variable."""
-        design, coefficients = self.estimate.design, self.estimate.coefficients
+        design, coefficients = self.estimate.design, self.estimate.by_function
         return [t for t in self._term_labels if not coefficients[:, design.term_columns(t)].any()]
 
     @property
@@ -209,11 +212,11 @@ class LikelihoodFit(Fit):
     def _logits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
         """As fitted: (logits, rows)."""
         estimate = self.estimate
-        logits = evaluate(estimate.design, estimate.coefficients, values, len(offset))
+        logits = evaluate(estimate.layout, estimate.by_function, values, len(offset))
         return logits + estimate.family.shift(offset) if self.schema.formula.offsets else logits
 
     def _constant(self) -> Effect:
-        estimate = self._mixing @ self.estimate.coefficients[:, :1] + self._shifts[:, None]
+        estimate = self._mixing @ self.estimate.by_function[:, :1] + self._shifts[:, None]
         return Effect(
             estimate, np.sqrt(self._posterior.of_columns(self._mixing, slice(0, 1))[:, 0])
         )
@@ -225,9 +228,7 @@ class LikelihoodFit(Fit):
         if whole is None:
             return self._posterior.multiplier(level)
         grid = self._grid(whole)
-        return band_multipliers(
-            self._posterior, self._cautious_posterior, self._mixing, whole.label, grid, level
-        )
+        return band_multipliers(self._posterior, self._mixing, whole.label, grid, level)
 
     @property
     def _design(self) -> Design:
@@ -266,7 +267,8 @@ class LikelihoodFit(Fit):
                 for c in components
             ]
             columns[str(label), "edf"] = [
-                f"{estimate.edf[logit, c.columns].sum():.2f}" for c in components
+                f"{estimate.edf[estimate.layout.places[logit, c.columns]].sum():.2f}"
+                for c in components
             ]
         index = pd.MultiIndex.from_arrays(
             [[c.term for c in components], [c.name for c in components]]

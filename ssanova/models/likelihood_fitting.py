@@ -14,10 +14,9 @@ from ssanova.inference.sandwich import design_sandwich
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.custom import search_by
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.families import Family
 from ssanova.likelihood.fitting import fit_likelihood
-from ssanova.likelihood.objective import Data
 from ssanova.likelihood.solving import Options, Solution
+from ssanova.losses import Loss, Observations
 from ssanova.models.base import common_fields
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
@@ -44,29 +43,31 @@ def design_roles(cluster: Any, strata: Any) -> dict[str, Role]:
     return {"cluster": Role(cluster, "group"), "strata": Role(strata, "group")}
 
 
+def observations_of(training: Training) -> Observations:
+    return Observations(training.source, training.n_rows, training.n, training.is_weighted)
+
+
 def fit_model(
     make: Callable[..., AnyFit],
     training: Training,
     description: Description,
-    family: Family,
+    loss: Loss,
     labels: Sequence[Any],
     request: Request,
     *,
-    data: Data | None = None,
     class_mass: FloatArray | None = None,
 ) -> AnyFit:
     """Tune and fit. `make` takes the common fields of a fit; `labels` name the family's logits."""
     criterion = read_criterion(request.criterion, CRITERIA)
     options = _options(request, "gacv" if callable(criterion) else criterion, description, labels)
-    data = data or Data(training.source, training.n_rows, training.n, training.is_weighted)
     common = common_fields(training, description)
 
     def as_fit(estimate: Estimate, tuning: Tuning) -> AnyFit:
         return make(**common, tuning=tuning, estimate=estimate)
 
-    with single_threaded_blas(), progress_bar(request.progress, family.name) as report:
+    with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)
-        solution = fit_likelihood(description, data, family, options, class_mass)
+        solution = fit_likelihood(description, loss, options, class_mass)
         tuning = _tuning(solution, labels)
         if callable(criterion):
             first = tuning

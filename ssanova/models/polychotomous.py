@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ssanova.design import describe
+from ssanova.families import Multinomial
 from ssanova.frames import class_codes, read_costs, read_priors, read_training
 from ssanova.kernels.table import UserKernels
-from ssanova.likelihood.families import Multinomial
+from ssanova.losses import IndependentLoss
 from ssanova.models.classes import canonical_order, class_masses
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.threads import single_threaded_blas
@@ -114,11 +115,12 @@ def polychotomous(
             prior_shifts=0 * masses if shares is None else np.log(shares * masses.sum() / masses),
             costs=read_costs(costs, classes),
         )
+        family = Multinomial(codes, class_codes("reference", [reference], classes)[0])
         return fit_model(
             make,
             training,
             description,
-            Multinomial(codes, class_codes("reference", [reference], classes)[0]),
+            IndependentLoss(family, observations_of(training)),
             [classes[code] for code in codes[1:]],
             Request(criterion, lambdas, rank, select, progress, random_state),
             class_mass=masses,

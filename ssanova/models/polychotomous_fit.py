@@ -9,9 +9,10 @@ import pandas as pd
 from scipy.special import xlogy
 
 from ssanova.arrays import FloatArray
+from ssanova.families import Multinomial
+from ssanova.families.multinomial import log_softmax
 from ssanova.inference.calibration import Outcomes
 from ssanova.inference.linearised import LOGIT, Dependence, Estimand, Linearised
-from ssanova.likelihood.families import Multinomial, log_softmax
 from ssanova.models.base import lazy_on_dask
 from ssanova.models.drawing_risk import RiskDrawing
 from ssanova.models.summary import SummaryText

@@ -1,6 +1,7 @@
 """Penalized likelihood for one numeric response."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -10,36 +11,24 @@ import pandas as pd
 
 from ssanova.design import describe
 from ssanova.errors import DataError
+from ssanova.families import FAMILIES, MeanFamily
+from ssanova.families.binomial import Binomial
 from ssanova.frames import Role, read_training
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.kernels.table import UserKernels
-from ssanova.likelihood import families
-from ssanova.likelihood.objective import Data
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model
+from ssanova.losses import IndependentLoss
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.regression_fit import RegressionFit
-from ssanova.models.response_ranges import range_checks
 from ssanova.table import Table
 from ssanova.threads import single_threaded_blas
-
-FAMILIES: Mapping[str, families.Family] = {
-    family.name: family
-    for family in (
-        families.Gaussian(),
-        families.Binomial(),
-        families.Poisson(),
-        families.NegativeBinomial(),
-        families.Gamma(),
-        families.InverseGaussian(),
-    )
-}
 
 
 def regression(
     formula: str,
     data: Any,
     *,
-    family: str = "gaussian",
+    family: str | MeanFamily = "gaussian",
     trials: Any = None,
     criterion: str | Callable[[RegressionFit], float] = "gacv",
     lambdas: float | pd.DataFrame | None = None,
@@ -62,7 +51,7 @@ def regression(
         Such as ``"log10(upo3) ~ sbtp + periodic(day, period=365)"``.
     data : DataFrame
         Of pandas, polars, Arrow or Dask. It is never changed.
-    family : str
+    family : str or MeanFamily
         "gaussian" (identity link), "binomial" (logit), or "poisson", "negative_binomial", "gamma"
         or "inverse_gaussian" (log).
     trials : column, array or number, optional
@@ -84,11 +73,9 @@ def regression(
     >>> bool(abs(fit.predict(days).mean() - days["upo3"].mean()) < 1e-3)
     True
     """
-    key = str(family).lower().replace(" ", "_").replace("-", "_").replace(".", "_")
-    if key not in FAMILIES:
-        raise DataError(f"family must be one of {', '.join(map(repr, FAMILIES))}, not {family!r}")
-    if trials is not None and key != "binomial":
-        raise DataError(f"trials is for family='binomial', not for {family!r}")
+    chosen = _read_family(family)
+    if trials is not None and not isinstance(chosen, Binomial):
+        raise DataError(f"trials is for family='binomial', not for {chosen.name!r}")
     kernels = read_kernels(kernels)
     with single_threaded_blas():
         training = read_training(
@@ -100,10 +87,10 @@ def regression(
             roles={"trials": Role(trials), **design_roles(cluster, strata)},
             missing=missing,
             user_kernels=kernels,
-            checks=range_checks(key),
+            checks=chosen.checks(),
         )
         n = training.n
-        if key == "binomial":
+        if isinstance(chosen, Binomial):
             successes, n = training.source.reduce(_successes_and_trials)
             if successes in (0, n):
                 outcome = "succeeded" if successes else "failed"
@@ -118,11 +105,19 @@ def regression(
             make,
             training,
             describe(training),
-            FAMILIES[key],
+            IndependentLoss(chosen, replace(observations_of(training), n=n)),
             [training.schema.response.name],
             Request(criterion, lambdas, rank, select, progress, random_state),
-            data=Data(training.source, training.n_rows, n, training.is_weighted),
         )
+
+
+def _read_family(family: Any) -> MeanFamily:
+    if isinstance(family, MeanFamily):
+        return family
+    key = str(family).lower().replace(" ", "_").replace("-", "_").replace(".", "_")
+    if key not in FAMILIES:
+        raise DataError(f"family must be one of {', '.join(map(repr, FAMILIES))}, not {family!r}")
+    return FAMILIES[key]
 
 
 def _trials_of_new_rows(trials: Any, data: Any) -> str | float | None:

@@ -13,12 +13,10 @@ from ssanova.errors import DataError
 from ssanova.frames import NewRows
 from ssanova.inference.calibration import Outcomes
 from ssanova.inference.linearised import IDENTITY, LOG, LOGIT, Estimand, Link
-from ssanova.inference.residuals import Fitted
-from ssanova.likelihood import families
+from ssanova.inference.residuals import residual_columns
 from ssanova.models.base import lazy_on_dask
 from ssanova.models.drawing_regression import RegressionDrawing
 from ssanova.models.options import read_seed
-from ssanova.models.response_ranges import range_checks
 from ssanova.models.summary import SummaryText
 from ssanova.table import Table
 
@@ -43,8 +41,7 @@ class RegressionFit(RegressionDrawing):
     @property
     def shape(self) -> float | None:
         """The negative binomial's θ, in the variance μ + μ²/θ."""
-        family = self.estimate.family
-        return family.shape if isinstance(family, families.NegativeBinomial) else None
+        return self.estimate.family.parameters.get("shape")
 
     @lazy_on_dask
     def predict(self, new: Any) -> "pd.Series[float]":
@@ -92,8 +89,14 @@ class RegressionFit(RegressionDrawing):
                 raise DataError("a loaded or Dask fit keeps no rows; pass them, as residuals(data)")
             data, trials = self.training_frame, self.training_trials
         rows, y, mean = self._observed(data, trials)
-        fitted = Fitted(self.estimate.family, self.dispersion, y, mean, rows.roles.get("trials", 1))
-        columns = fitted.residuals(np.random.default_rng(read_seed(random_state)))
+        columns = residual_columns(
+            self.estimate.family,
+            self.dispersion,
+            y,
+            mean,
+            rows.roles.get("trials", 1),
+            np.random.default_rng(read_seed(random_state)),
+        )
         return pd.DataFrame({name: rows.expand(c) for name, c in columns.items()}, rows.index)
 
     def _observed(
@@ -111,7 +114,7 @@ class RegressionFit(RegressionDrawing):
         rows = self._read_with(data, response=True, trials=trials, weights=weights)
         assert rows.response is not None
         table = Table(rows.values, rows.response, rows.offset, rows.offset, rows.offset, rows.roles)
-        for check in range_checks(self.family):
+        for check in self.estimate.family.checks():
             if len(bad := np.flatnonzero(check.is_bad(table))):
                 label = rows.index[rows.complete][bad[0]]
                 raise DataError(f"in row {label}, {check.describe(table, bad[0])}")
@@ -129,7 +132,7 @@ class RegressionFit(RegressionDrawing):
         if outcomes.is_probability:
             log_loss = -xlogy(y, mean) - xlogy(1 - y, 1 - mean)
             return {"log_loss": log_loss, "brier": y * (1 - mean) ** 2 + (1 - y) * mean**2}
-        deviance = Fitted(self.estimate.family, self.dispersion, y, mean, 1).deviance()
+        deviance = self.estimate.family.deviance(y, mean).clip(0)
         return {"deviance": deviance, "squared_error": (y - mean) ** 2}
 
     def _noise(self, values: Mapping[str, FloatArray]) -> FloatArray | float:
@@ -140,7 +143,11 @@ class RegressionFit(RegressionDrawing):
         for component in design.components:
             if component.name == "random":
                 codes = values[design.marginals[component.marginals[0]].names[0]]
-                ratio = ratio + (codes < 0) / self.estimate.precision[0, component.start]
+                ratio = (
+                    ratio
+                    + (codes < 0)
+                    / self.estimate.precision[self.estimate.layout.places[0, component.start]]
+                )
         return self.dispersion * ratio
 
     @property

@@ -4,17 +4,16 @@ from dataclasses import is_dataclass
 from functools import cache
 from typing import Any, get_type_hints
 
+from ssanova.families import FAMILIES, Family, Multinomial
 from ssanova.kernels.landmarks import LandmarkBasis
 from ssanova.kernels.levels import IndicatorBasis, LevelBasis
 from ssanova.kernels.linear import LinearBasis
 from ssanova.kernels.mercer import Basis
 from ssanova.kernels.splines import SplineBasis
-from ssanova.likelihood.families import Family, Multinomial
 from ssanova.models.base import Fit
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous_fit import PolychotomousFit
-from ssanova.models.regression import FAMILIES
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.storage.writing import saved_fields
 from ssanova.survival.hazard import DiscreteHazard

@@ -13,6 +13,7 @@ from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.design.design import Design, Marginal
 from ssanova.design.summaries import Summary
 from ssanova.errors import DataError
+from ssanova.families import FAMILIES, Multinomial
 from ssanova.frames import Schema
 from ssanova.kernels.functions import UserKernel
 from ssanova.kernels.gaussian import GaussianKernel
@@ -22,14 +23,11 @@ from ssanova.kernels.linear import LinearBasis
 from ssanova.kernels.splines import SplineBasis
 from ssanova.kernels.thinplate import ThinPlate
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.families import Multinomial
-from ssanova.likelihood.rows import eliminated
 from ssanova.models.base import Classifier, Fit
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous_fit import PolychotomousFit
-from ssanova.models.regression import FAMILIES
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.storage.archive import DamageError
 from ssanova.survival.hazard import DiscreteHazard
@@ -99,11 +97,11 @@ def _design(design: Design) -> None:
 
 
 def _estimate(estimate: Estimate) -> None:
-    design, k = estimate.design, estimate.family.n_logits
+    design, k = estimate.design, estimate.family.n_functions
     by_column = ("coefficients", "score", "precision", "edf")
     _shape((k, design.n_columns), **{name: getattr(estimate, name) for name in by_column})
     _shape((k, len(design.penalized)), lambdas=estimate.lambdas)
-    random = eliminated(design)
+    random = None
     n_groups = len(random.eigenvalues) if random else 0
     n_dense = k * (design.n_columns - n_groups)
     for matrix in filter(None, (estimate.hessian, estimate.score_variance)):
@@ -185,7 +183,7 @@ def _polychotomous(fit: PolychotomousFit) -> None:
 
 def _regression(fit: RegressionFit) -> None:
     family = fit.estimate.family
-    _need(family.name in FAMILIES and family.n_logits == 1, "the family's functions")
+    _need(family.name in FAMILIES and family.n_functions == 1, "the family's functions")
 
 
 def _competing_risks(fit: CompetingRisksFit) -> None:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ssanova.algebra import BlockMatrix, DesignMatrix, Gradients, Layout
 from ssanova.arrays import BoolArray, FloatArray
-from ssanova.design import Component, Design
+from ssanova.design import Component
 from ssanova.design.design import Values
-from ssanova.likelihood.curvature import Curvature
-from ssanova.likelihood.rows import DesignRows
 from ssanova.survival.intervals import Intervals
 from ssanova.table import Table
 
@@ -31,8 +30,8 @@ class Clock:
 class SplitDesign:
     """A design's columns as steady ones, which ignore time, and moving ones."""
 
-    def __init__(self, design: Design, clock: Clock) -> None:
-        self.design, self.clock = design, clock
+    def __init__(self, layout: Layout, clock: Clock) -> None:
+        self.layout, self.clock, design = layout, clock, layout.design
         is_time = [marginal.names[0] in clock.values for marginal in design.marginals]
         is_moving = np.zeros(design.n_columns, dtype=bool)
         steady: list[Component] = []
@@ -56,8 +55,10 @@ class SplitDesign:
             self.person_parts.append(
                 replace(part, indices=indices, eigenvalues=np.ones(len(indices.T)))
             )
-        self.steady_design = replace(design, components=tuple(steady))
+        self.steady_layout = replace(layout, design=replace(design, components=tuple(steady)))
         self.steady, self.moving = np.flatnonzero(~is_moving), np.flatnonzero(is_moving)
+        n_steady = self.steady_layout.dense_design.n_columns
+        self.order = np.argsort(np.append(self.steady[:n_steady], self.moving))  # of dense columns
         self.time_features = np.vstack(of_time)  # (moving columns, intervals)
         self.owners = np.concatenate(owners)  # each moving column's person feature
 
@@ -73,10 +74,10 @@ class Grid:
     def __init__(self, split: SplitDesign, people: Table) -> None:
         self.split = split
         self.shape = len(split.clock.intervals), len(people)
-        self._steady = DesignRows(split.steady_design, people)
+        self._steady = DesignMatrix(split.steady_layout, people.values, len(people))
         self._person = np.ones((1, len(people)))
         if split.person_parts:
-            features = split.design.features_of(split.person_parts, people.values)
+            features = split.layout.design.features_of(split.person_parts, people.values)
             self._person = np.vstack([self._person, features])
         self._is_owner = np.equal.outer(split.owners, range(len(self._person))) * 1.0
 
@@ -89,29 +90,28 @@ class Grid:
 
     def project(self, arrays: FloatArray) -> FloatArray:
         split = self.split
-        result = np.empty((len(arrays), split.design.n_columns))
+        result = np.empty((len(arrays), split.layout.design.n_columns))
         result[:, split.steady] = self._steady.project(arrays.sum(axis=1))
         by_interval = (arrays @ self._person.T)[:, :, split.owners]
         result[:, split.moving] = (by_interval * split.time_features.T).sum(axis=1)
         return result
 
-    def by_person(self, arrays: FloatArray, coefficients: FloatArray) -> FloatArray:
-        """Σ over intervals of each array times each function: (arrays, functions, people)."""
-        steady = self._steady.by_unit(arrays.sum(axis=1), coefficients[:, self.split.steady])
-        return np.asarray(steady + coefficients[:, self.split.moving] @ self._moving_sums(arrays))
+    def scores(self, arrays: FloatArray) -> Gradients:
+        """For each person, Σ over intervals of each function's array times each column."""
+        split, steady = self.split, self._steady.gradients(arrays.sum(axis=1))
+        shape = self.shape[1], len(arrays), -1
+        parts = [steady.dense.reshape(shape), self._moving_sums(arrays).transpose(2, 0, 1)]
+        dense = np.concatenate(parts, axis=2)[:, :, split.order]
+        return replace(steady, dense=dense.reshape(self.shape[1], -1))
 
     def _moving_sums(self, arrays: FloatArray) -> FloatArray:
         """Σ over intervals of each moving column times the arrays: (..., columns, people)."""
         return np.asarray(self.split.time_features @ arrays * self._person[self.split.owners])
 
-    def gram(self, weights: FloatArray) -> Curvature:
+    def gram(self, weights: FloatArray) -> BlockMatrix:
         split, person = self.split, self._person
-        steady = self._steady.gram(weights.sum(axis=0))
-        n_dense = len(steady.dense)
         mixed = self._steady.project(self._moving_sums(weights))
         by_interval = (weights[:, None] * person @ person.T)[:, split.owners][:, :, split.owners]
         moving = np.einsum("mab,am,bm->ab", by_interval, *[split.time_features] * 2)
-        dense = np.block([[steady.dense, mixed[:, :n_dense].T], [mixed[:, :n_dense], moving]])
-        cross = np.hstack([steady.cross[:, 0], mixed[:, n_dense:].T])
-        order = np.argsort(np.append(split.steady[:n_dense], split.moving))
-        return Curvature(dense[order][:, order], cross[:, None, order], steady.groups)
+        border = split.steady_layout.single.flat(mixed[:, None])
+        return self._steady.gram(weights.sum(axis=0)).bordered(border, moving, split.order)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.likelihood.families import Derivatives, Multinomial
+from ssanova.families import Derivatives, Multinomial
 from ssanova.table import Table
 
 LATE = "late"  # a role: for an event in the interval of entry, the part of it that was missed

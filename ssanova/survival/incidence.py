@@ -3,7 +3,7 @@
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.likelihood.families import log_softmax
+from ssanova.families.multinomial import log_softmax
 
 
 class Incidence:

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from ssanova.algebra import BlockMatrix, Gradients, Layout
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.design import Design
-from ssanova.likelihood.curvature import Curvature
-from ssanova.likelihood.rows import Rows
+from ssanova.losses import Loss, RowBlock
+from ssanova.losses.loss import Cut
 from ssanova.survival.grid import Clock, Grid, SplitDesign
 from ssanova.survival.hazard import LATE
 from ssanova.survival.intervals import CENSORED, entry_times
 from ssanova.table import Table
 
 # Of 8 bytes, kept for each person in each interval: place, response, count, weight and offset.
-NUMBERS_A_CELL = 5
+_NUMBERS_A_CELL = 5
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,11 @@ class RiskSets:
     def project(self, vectors: FloatArray) -> FloatArray:
         return self._grid.project(self._on_grid(vectors))
 
-    def gram(self, weights: FloatArray) -> Curvature:
+    def gram(self, weights: FloatArray) -> BlockMatrix:
         return self._grid.gram(self._on_grid(weights[None])[0])
 
-    def by_unit(self, vectors: FloatArray, coefficients: FloatArray) -> FloatArray:
-        arrays = self._on_grid(vectors * self.table.counts) / self.units.counts
-        return self._grid.by_person(arrays, coefficients)
+    def unit_scores(self, residuals: FloatArray) -> Gradients:
+        return self._grid.scores(self._on_grid(residuals * self.table.counts) / self.units.counts)
 
     def _on_grid(self, vectors: FloatArray) -> FloatArray:
         """With zeros where a person is not at risk."""
@@ -94,6 +94,21 @@ class RiskSets:
         return arrays
 
 
-def bind_risk_sets(clock: Clock, design: Design, people: Table) -> Iterator[Rows]:
-    split = SplitDesign(design, clock)
+def _cut(clock: Clock, layout: Layout, people: Table) -> Iterator[RowBlock]:
+    split = SplitDesign(layout, clock)
     return (RiskSets(split, block) for block in people.split(clock.block_people))
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalLoss(Loss):
+    """Each person is a row in every interval at risk."""
+
+    clock: Clock
+
+    @property
+    def cut(self) -> Cut:
+        return partial(_cut, self.clock, self.layout)
+
+    @property
+    def numbers_a_row(self) -> int:
+        return super().numbers_a_row + _NUMBERS_A_CELL * len(self.clock.intervals)

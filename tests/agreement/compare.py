@@ -66,7 +66,10 @@ def fit_matched(case, times=1, **options):
         return replace(objective.family, shape=theirs["shape"])
 
     lambdas = _lambdas(case, times * np.array(theirs["penalties"]))
-    with patch.object(penalty, "RIDGE", 0.0), patch.object(nuisance, "best_shape", their_shape):
+    with (
+        patch.object(penalty, "RIDGE", 0.0),
+        patch.object(nuisance, "best_parameters", their_shape),
+    ):
         return fit(case, rank="full", lambdas=lambdas, **options)
 
 
@@ -83,7 +86,7 @@ def distance(case, ours):
 
 def matched_distance(case):
     """The peers' standard errors are the plain Bayesian ones, so ours are not widened here."""
-    with patch.object(posterior, "widened_precision", lambda estimate, _: estimate.precision):
+    with patch.object(posterior, "interval_precision", lambda estimate: estimate.precision):
         return distance(case, fit_matched(case))
 
 

@@ -98,7 +98,7 @@ def test_expected_information_explains_the_negative_binomial_of_mgcv():
     ours, days = fit_matched(case), compare.frame(case.table)
     mean = ours.predict(days).to_numpy()
     x = ours.estimate.design.features({c: days[c].to_numpy(float) for c in ("sbtp", "hmdt")})
-    information = x * (mean / (1 + mean / ours.shape)) @ x.T + np.diag(ours.estimate.precision[0])
+    information = x * (mean / (1 + mean / ours.shape)) @ x.T + np.diag(ours.estimate.precision)
     se = np.sqrt(np.sum(x * np.linalg.solve(information, x), axis=0))
     expected = pytest.approx(answer(case)["se"], rel=compare.MATCHED_BOUND)
     assert se[compare.compared_rows(case.table)] == expected

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logit
 
 import ssanova
-from ssanova.inference.widening import widened_precision
+from ssanova.inference.widening import interval_precision
 
 Z = stats.norm.ppf(0.975)
 
@@ -24,18 +24,18 @@ def fit(request, simulate):
 
 def _delta(fit, function):
     """The value and standard error of a function of a fit, from the whole dense covariance."""
-    estimate, precision = fit.estimate, widened_precision(fit.estimate).ravel()
+    estimate, precision = fit.estimate, interval_precision(fit.estimate)
     identity, beta = np.eye(precision.size), estimate.coefficients
     covariance = np.linalg.inv(estimate.hessian @ identity + np.diag(precision))
     shift = covariance @ (estimate.score.ravel() - precision * beta.ravel())
     # The groups' intercepts share in the shift only as they follow the other coefficients.
-    dense = np.ravel(np.indices(beta.shape)[1] < len(estimate.hessian.dense) // len(beta))
+    dense = np.arange(beta.size) < estimate.layout.n_dense
     shift = covariance[:, dense] @ np.linalg.solve(covariance[np.ix_(dense, dense)], shift[dense])
     covariance += np.outer(shift, shift)
     # Under `priors` the class sizes are fixed, so a multinomial's variance leaves the intercepts.
     sizes = fit.class_mass[list(estimate.family.codes[1:])]
-    constants = slice(None, None, beta.shape[1])
-    covariance[constants, constants] -= np.linalg.inv(
+    constants = estimate.layout.places[:, 0]
+    covariance[np.ix_(constants, constants)] -= np.linalg.inv(
         np.diag(sizes) - np.outer(sizes, sizes) / fit.n
     )
 

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit, rel_entr
 
 import ssanova
-from ssanova.likelihood import rows
+from ssanova.algebra import layout
 
 
 def _residual(design, vector):
@@ -108,7 +108,7 @@ def test_balanced_random_intercepts_get_the_f_test(n_groups):
 def test_eliminated_groups_project_as_dense_ones_do(simulate, monkeypatch):
     people, ratios = simulate(600, 3), []
     for least in (50, 1000):
-        monkeypatch.setattr(rows, "_LEAST_ELIMINATED", least)
+        monkeypatch.setattr(layout, "_LEAST_GROUPED", least)
         fit = ssanova.polychotomous("y ~ z + random(group)", people, lambdas=0.01)
         ratios.append([*fit.anova()["kl_ratio"], *fit.anova(by_class=True)["kl_ratio"]])
     assert_allclose(*ratios, rtol=0.05)

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 import ssanova
-from ssanova.likelihood.objective import Objective
+from ssanova.losses import Loss
 
 
 def rms(values):
@@ -42,8 +42,8 @@ def test_a_pilot_sample_is_a_good_start_despite_a_long_tail(monkeypatch):
     frame = pd.DataFrame({"a": rng.uniform(size=12_000), "c": rng.pareto(0.8, 12_000)})
     truth = expit(2 * frame.a - 1)
     frame["y"] = rng.random(12_000) < truth
-    passes, expand = [], Objective.expand
-    monkeypatch.setattr(Objective, "expand", lambda *a: passes.append(1) or expand(*a))
+    passes, expand = [], Loss.expand
+    monkeypatch.setattr(Loss, "expand", lambda *a: passes.append(1) or expand(*a))
     fit = ssanova.polychotomous("y ~ a*c", frame)
     assert rms(fit.predict_proba(frame)[True] - truth) < 0.02
     assert len(passes) < 60

@@ -1,4 +1,6 @@
-"""Scores and Hessians against finite differences, and structured solves against dense ones."""
+"""Scores and Hessians against finite differences."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,26 +8,25 @@ import pytest
 from scipy import stats
 
 from ssanova.design import build_design, describe
+from ssanova.families import FAMILIES, Multinomial
+from ssanova.families.negative_binomial import NegativeBinomial
 from ssanova.frames import Role, read_training
-from ssanova.likelihood import families
-from ssanova.likelihood.curvature import System
-from ssanova.likelihood.objective import Data, Objective
-from ssanova.likelihood.penalty import Block
 from ssanova.likelihood.surrogate import Model, Tracker
+from ssanova.losses import IndependentLoss, Observations
 
 N = 240
 RESPONSES = {
-    families.Multinomial((2, 0, 1), 1): lambda rng: rng.integers(0, 3, N),
-    families.Binomial(): lambda rng: rng.integers(0, 4, N),
-    families.Gaussian(): lambda rng: rng.normal(size=N),
-    families.Poisson(): lambda rng: rng.poisson(2, N),
-    families.NegativeBinomial(1.7): lambda rng: rng.poisson(2, N),
-    families.Gamma(): lambda rng: rng.gamma(2, size=N),
-    families.InverseGaussian(): lambda rng: rng.gamma(2, size=N),
+    Multinomial((2, 0, 1), 1): lambda rng: rng.integers(0, 3, N),
+    FAMILIES["binomial"]: lambda rng: rng.integers(0, 4, N),
+    FAMILIES["gaussian"]: lambda rng: rng.normal(size=N),
+    FAMILIES["poisson"]: lambda rng: rng.poisson(2, N),
+    NegativeBinomial(1.7): lambda rng: rng.poisson(2, N),
+    FAMILIES["gamma"]: lambda rng: rng.gamma(2, size=N),
+    FAMILIES["inverse_gaussian"]: lambda rng: rng.gamma(2, size=N),
 }
 MULTINOMIAL = next(iter(RESPONSES))
 # These use the expected information, which is the Hessian where y equals its mean.
-BY_EXPECTATION = (families.Gamma(), families.InverseGaussian())
+BY_EXPECTATION = (FAMILIES["gamma"], FAMILIES["inverse_gaussian"])
 
 
 def objective_of(family, response=None):
@@ -42,18 +43,22 @@ def objective_of(family, response=None):
         roles={"trials": Role(3 if family.name == "binomial" else None)},
     )
     design = build_design(describe(training), 3)
-    objective = Objective(family, design, Data(training.source, N, training.n, True))
-    return objective, rng.normal(scale=0.1, size=(family.n_logits, design.n_columns))
+    objective = IndependentLoss(
+        family, Observations(training.source, N, training.n, True), design=design
+    )
+    return objective, rng.normal(scale=0.1, size=objective.layout.size)
 
 
 def fresh(objective):
     """A Gaussian objective answers from its first pass, so differences need a new one each."""
-    return Objective(objective.family, objective.design, objective.data)
+    return replace(objective)
 
 
 def logits(objective, beta):
     (table,) = objective.data.source.parts
-    return beta @ objective.design.features(table.values) + table.offset, table
+    return objective.layout.by_function(beta) @ objective.design.features(
+        table.values
+    ) + table.offset, table
 
 
 @pytest.mark.parametrize("family", RESPONSES, ids=lambda family: family.name)
@@ -75,12 +80,12 @@ def test_score_and_hessian_match_finite_differences(family):
 @pytest.mark.parametrize(
     ("family", "log_density"),
     [
-        (families.Binomial(), lambda y, m: stats.binom.logpmf(y, 3, m / (1 + m))),
-        (families.Gaussian(), lambda y, m: stats.norm.logpdf(y, np.log(m))),
-        (families.Poisson(), stats.poisson.logpmf),
-        (families.NegativeBinomial(1.7), lambda y, m: stats.nbinom.logpmf(y, 1.7, 1.7 / (1.7 + m))),
-        (families.Gamma(), lambda y, m: stats.gamma.logpdf(y, 1, scale=m)),
-        (families.InverseGaussian(), stats.invgauss.logpdf),
+        (FAMILIES["binomial"], lambda y, m: stats.binom.logpmf(y, 3, m / (1 + m))),
+        (FAMILIES["gaussian"], lambda y, m: stats.norm.logpdf(y, np.log(m))),
+        (FAMILIES["poisson"], stats.poisson.logpmf),
+        (NegativeBinomial(1.7), lambda y, m: stats.nbinom.logpmf(y, 1.7, 1.7 / (1.7 + m))),
+        (FAMILIES["gamma"], lambda y, m: stats.gamma.logpdf(y, 1, scale=m)),
+        (FAMILIES["inverse_gaussian"], stats.invgauss.logpdf),
     ],
 )
 def test_the_loss_is_the_negative_log_likelihood_up_to_a_constant(family, log_density):
@@ -91,20 +96,6 @@ def test_the_loss_is_the_negative_log_likelihood_up_to_a_constant(family, log_de
         likelihood = table.mass @ log_density(table.response, np.exp(f[0]))
         sums.append(objective.expand(coefficients).loss + likelihood)
     assert sums[0] == pytest.approx(sums[1], abs=1e-8)
-
-
-def test_eliminating_groups_equals_the_dense_solve():
-    objective, beta = objective_of(MULTINOMIAL)
-    expansion, identity = objective.expand(beta), np.eye(beta.size)
-    assert len(expansion.hessian.groups) == 60
-    precision = np.random.default_rng(2).uniform(0.1, 3, beta.shape)
-    dense = expansion.hessian @ identity + np.diag(precision.ravel())
-    system, inverse = System(expansion.hessian, precision), np.linalg.inv(dense)
-    np.testing.assert_allclose(system.solve(identity), inverse, atol=1e-9)
-    assert system.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
-    np.testing.assert_allclose(system.edf(precision).ravel(), np.diag(expansion.hessian @ inverse))
-    traced = expansion.score_variance
-    assert traced.trace_with(system) == pytest.approx(np.trace(traced @ inverse))
 
 
 @pytest.mark.parametrize("kind", ["plain", "traced", "held out", "marginal"])
@@ -121,9 +112,9 @@ def test_moving_blocks_one_by_one_equals_solving_afresh(kind):
     precision = rng.uniform(0.1, 3, beta.shape)
     tracker = Tracker(model, precision)
     for logit, first in [(0, 1), (1, 2), (0, 6), (1, 7)]:
-        columns = np.arange(first, first + 4)
-        parts, adopt = tracker.restrict(Block(logit, slice(0), columns, np.empty(0), False))
-        precision[logit, columns] = new = np.exp(rng.normal(2, 3, 4))
+        places = objective.layout.places[logit, first : first + 4]
+        parts, adopt = tracker.restrict(places)
+        precision[places] = new = np.exp(rng.normal(2, 3, 4))
         afresh = Tracker(model, precision)
         assert parts(new) == pytest.approx((afresh.loss, afresh.complexity))
         adopt(new)

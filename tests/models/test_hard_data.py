@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import ssanova
+from ssanova.families import FAMILIES
 from ssanova.likelihood.criteria import CRITERIA
-from ssanova.models.regression import FAMILIES
 
 N = 1000
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
 
+from ssanova.algebra import DesignMatrix
 from ssanova.frames import read_new
-from ssanova.likelihood.rows import DesignRows
 from ssanova.survival.grid import SplitDesign
 from ssanova.survival.hazard import LATE, DiscreteHazard
 from ssanova.survival.incidence import Incidence
@@ -30,21 +30,22 @@ def table_of(time, cause, entry=None, values=None):
 )
 def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
     fit = fit_of(formula, lambdas=1.0)
-    design, some, generator = fit.estimate.design, people[:150], np.random.default_rng(0)
+    layout, some, generator = fit.estimate.layout, people[:150], np.random.default_rng(0)
     read = read_new(fit.schema, some, response=True, censored="alive")
     table = table_of(some["years"], read.response, some["years"] / 3, read.values)
-    rows = RiskSets(SplitDesign(design, fit.clock), table)
-    expanded = DesignRows(design, rows.table)
-    coefficients = generator.normal(size=(2, design.n_columns))
+    rows = RiskSets(SplitDesign(layout, fit.clock), table)
+    expanded = DesignMatrix(layout, rows.table.values, len(rows.table))
+    coefficients = generator.normal(size=layout.places.shape)
     vectors = generator.random((2, len(rows.table)))
     assert_allclose(rows.predict(coefficients), expanded.predict(coefficients), atol=1e-9)
     assert_allclose(rows.project(vectors), expanded.project(vectors), atol=1e-9)
     gram, expected = rows.gram(vectors[0]), expanded.gram(vectors[0])
-    for part in ("dense", "cross", "groups"):
-        assert_allclose(getattr(gram, part), getattr(expected, part), atol=1e-8)
+    identity = np.eye(layout.design.n_columns)
+    assert_allclose(gram @ identity, expected @ identity, atol=1e-8)
     is_own = np.equal.outer(at_risk(fit.clock, table)[0] % len(some), range(len(some)))
-    by_row = expanded.by_unit(vectors * rows.table.counts, coefficients)
-    assert_allclose(rows.by_unit(vectors, coefficients), by_row @ is_own, atol=1e-9)
+    follow = generator.normal(size=(layout.size - layout.n_dense, layout.n_dense))
+    by_row = expanded.gradients(vectors * rows.table.counts).reduced(follow)
+    assert_allclose(rows.unit_scores(vectors).reduced(follow), is_own.T @ by_row, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -59,12 +59,12 @@ def test_intervals_follow_from_a_numerical_jacobian(fit, people):
     new, estimate = people[:3], fit.estimate
 
     def logits(step):
-        moved = replace(estimate, coefficients=estimate.coefficients + step.reshape(2, -1))
+        moved = replace(estimate, coefficients=estimate.coefficients + step)
         return logit(replace(fit, estimate=moved).cumulative_incidence(new, 4.3).to_numpy().ravel())
 
     steps = np.eye(estimate.coefficients.size) * 1e-6
     jacobian = np.array([logits(step) - logits(-step) for step in steps]) / 2e-6
-    errors = np.sqrt(np.diag(jacobian.T @ Posterior(estimate).covariance @ jacobian))
+    errors = np.sqrt(np.diag(jacobian.T @ Posterior(estimate).covariance.dense @ jacobian))
     found = logit(fit.intervals(new, horizon=4.3)[["estimate", "upper"]])
     assert_allclose(found["estimate"], logits(0 * steps[0]))
     assert_allclose(found["upper"] - found["estimate"], 1.959964 * errors, rtol=1e-5)
@@ -82,7 +82,7 @@ def test_errors_with_many_groups_follow_from_a_numerical_jacobian(fit_of, people
 
     steps, at_fit = 1e-7 * np.eye(beta.size).reshape(-1, *beta.shape), differences(0)
     jacobian = np.array([differences(step) - at_fit for step in steps]).T / 1e-7
-    errors = np.sqrt(Posterior(fit.estimate).variances(jacobian))
+    errors = np.sqrt(Posterior(fit.estimate).covariance.variances(jacobian))
     found = fit.contrast(a, b, "difference", horizon=6)
     assert_allclose(found["upper"] - found["estimate"], 1.959964 * errors, rtol=1e-4)
 

@@ -1,0 +1,162 @@
+"""A design at some rows: the products that every pass is made of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ssanova.algebra.layout import Layout, Tier
+from ssanova.algebra.matrix import BlockMatrix, Sparse
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design import Design
+from ssanova.design.design import Values
+from ssanova.table import PART_ROWS, Table
+from ssanova.threads import map_in_threads
+
+# A block's features should stay in cache, yet be long enough to amortise NumPy's calls.
+_BLOCK_ROWS = 4096
+_MOST_BLOCK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """Of many quantities, each of which depends on few groups."""
+
+    dense: FloatArray  # (quantities, dense coefficients)
+    grouped: Sparse | None  # (quantities, the others)
+
+    def reduced(self, follow: FloatArray) -> FloatArray:
+        """As `System.reduce`, from that system's `follow`."""
+        return self.dense if self.grouped is None else self.dense - self.grouped @ follow
+
+
+class DesignMatrix:
+    """X, with a row for each point of `values`. With a `term`, all other columns are zero."""
+
+    def __init__(
+        self, layout: Layout, values: Values, n_rows: int, term: str | None = None
+    ) -> None:
+        self.layout, design = layout, layout.dense_design
+        if term is None:
+            self.features = design.features(values, n_rows)  # X' in the dense columns
+        else:
+            self.features = np.zeros((design.n_columns, n_rows))
+            self.features[design.term_columns(term)] = design.features_of(
+                design.of_term(term), values
+            )
+        self._tiers = [_TierRows(layout.design, t, values, n_rows, term) for t in layout.tiers]
+
+    def predict(self, coefficients: FloatArray) -> FloatArray:
+        """Xβ: (functions, columns) → (functions, rows)."""
+        q = len(self.features)
+        result = _by_vector(coefficients[:, :q], self.features)
+        grouped = self.layout.single.flat(coefficients[:, None])[:, q:] if self._tiers else result
+        for tier in self._tiers:
+            own, grouped = np.split(grouped, [tier.matrix.shape[0]], axis=1)
+            result += own @ tier.matrix
+        return result
+
+    def project(self, vectors: FloatArray) -> FloatArray:
+        """X'v: (vectors, rows) → (vectors, columns)."""
+        dense = _by_vector(vectors, self.features.T)
+        if not self._tiers:
+            return dense
+        flat = np.hstack([dense, *((tier.matrix @ vectors.T).T for tier in self._tiers)])
+        return self.layout.single.by_function(flat)[:, 0]
+
+    def gram(self, weights: FloatArray) -> BlockMatrix:
+        """X' diag(weights) X, over the layout of one function."""
+        if (is_positive := weights.min() >= 0) or weights.max() <= 0:
+            # A symmetric product is half the work.
+            scaled = self.features * np.sqrt(np.abs(weights))
+            dense = scaled @ scaled.T if is_positive else -(scaled @ scaled.T)
+        else:
+            dense = self.features * weights @ self.features.T
+        if not self._tiers:
+            return BlockMatrix(dense, dense[:0])
+        weighted = [tier.weighted(weights) for tier in self._tiers]
+        by_row = np.ascontiguousarray(self.features.T)
+        cross = [own @ by_row for own in weighted]
+        within = tuple(
+            (own @ tier.features).reshape(-1, *tier.features.shape[1:] * 2)
+            for own, tier in zip(weighted, self._tiers, strict=True)
+        )
+        if len(weighted) == 1:
+            return BlockMatrix(dense, cross[0], within)
+        pairs = [
+            [None if i == j else own @ tier.matrix.T for j, tier in enumerate(self._tiers)]
+            for i, own in enumerate(weighted)
+        ]
+        return BlockMatrix(dense, np.vstack(cross), within, sparse.csr_array(sparse.bmat(pairs)))
+
+    def gradients(self, slopes: FloatArray) -> Gradients:
+        """Of one quantity a row, which has these (functions, rows) slopes in the functions."""
+        dense = (slopes[:, None] * self.features).reshape(self.layout.n_dense, -1).T
+        return Gradients(dense, self.grouped_gradients(slopes[None]) if self._tiers else None)
+
+    def grouped_gradients(self, slopes: FloatArray) -> Sparse:
+        """From (quantities, functions, rows) slopes, the grouped part: row by row, by quantity."""
+        size, k, n_rows = slopes.shape
+        blocks = []
+        for tier in self._tiers:
+            entries = slopes.transpose(2, 0, 1)[..., None] * tier.features[:, None, None]
+            entries = entries.reshape(n_rows * size, k * tier.features.shape[1])
+            blocks.append(_by_group(entries, tier.codes.repeat(size), tier.n_groups).T)
+        return sparse.csr_array(sparse.hstack(blocks))
+
+
+class _TierRows:
+    """Each row's group, and its (rows, width) features in that group. A new group has none."""
+
+    def __init__(
+        self, design: Design, tier: Tier, values: Values, n_rows: int, term: str | None
+    ) -> None:
+        self.n_groups, features = tier.n_groups, []
+        codes: IntArray = np.zeros(n_rows, dtype=np.intp)
+        for component in tier.components:
+            own: FloatArray = np.zeros((len(component.eigenvalues) // tier.n_groups, n_rows))
+            if term in (None, component.term):
+                codes, own = design.in_groups(component, values)
+            features.append(own)
+        self.features = np.ascontiguousarray((np.vstack(features) * (codes >= 0)).T)
+        self.codes = codes.clip(0)
+        self.matrix = _by_group(self.features, self.codes, self.n_groups)
+
+    def weighted(self, weights: FloatArray) -> Sparse:
+        entries, matrix = (self.features * weights[:, None]).ravel(), self.matrix
+        return sparse.csc_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _by_group(entries: FloatArray, codes: IntArray, n_groups: int) -> Sparse:
+    """(groups × width, rows), from each row's (rows, width) entries in its own group."""
+    n_rows, width = entries.shape
+    places = (codes[:, None] * width + np.arange(width)).ravel()
+    starts = np.arange(0, entries.size + 1, width)
+    return sparse.csc_array((entries.ravel(), places, starts), shape=(n_groups * width, n_rows))
+
+
+def in_blocks(layout: Layout, table: Table) -> Iterator[tuple[Table, DesignMatrix]]:
+    width = layout.dense_design.n_columns
+    most_rows = min(_BLOCK_ROWS * (1 if width > 8 else 8), max(1024, _MOST_BLOCK_CELLS // width))
+    # A block's sums have a part for every group, which must not outweigh its rows.
+    most_rows = max(most_rows, layout.design.n_columns)
+    return ((own, DesignMatrix(layout, own.values, len(own))) for own in table.split(most_rows))
+
+
+def evaluate(layout: Layout, coefficients: FloatArray, values: Values, n_rows: int) -> FloatArray:
+    """The functions with these (functions, columns) coefficients at new rows: (functions, rows)."""
+
+    def of_part(table: Table) -> FloatArray:
+        return np.hstack([matrix.predict(coefficients) for _, matrix in in_blocks(layout, table)])
+
+    unused = np.broadcast_to(1.0, n_rows)
+    parts = Table(values, unused, unused, unused, unused).split(PART_ROWS)
+    return np.hstack([np.empty((len(coefficients), 0)), *map_in_threads(of_part, parts)])
+
+
+def _by_vector(vectors: FloatArray, matrix: FloatArray) -> FloatArray:
+    """`vectors @ matrix`. For a few vectors, BLAS's copy of the matrix costs more than it saves."""
+    if len(vectors) > 4:
+        return vectors @ matrix
+    return (vectors[:, None] @ matrix)[:, 0]

@@ -1,0 +1,110 @@
+"""The groups' own part S of a matrix, as a root W of its inverse: S⁻¹ = W'W.
+
+Tiers are eliminated in turn, at a cost linear in their groups. A tier that nests the earlier ones
+stays block diagonal. One that crosses them fills in, and with all that follow becomes one block.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ssanova.algebra.matrix import BlockMatrix, Sparse, block_diagonal
+from ssanova.arrays import FloatArray
+
+_MOST_CELLS = 2**23  # of a filled block's product with other vectors
+
+
+@dataclass(frozen=True)
+class _Step:
+    root: Any  # of this tier's inverse, once the earlier ones are eliminated
+    link: Sparse | None  # root @ its part with the later tiers
+
+
+class Elimination:
+    def __init__(self, matrix: BlockMatrix, precision: FloatArray) -> None:
+        """Of S + diag(precision)."""
+        self._steps: list[_Step] = []
+        self.log_determinant, self._widest = 0.0, 1
+        rest = matrix.between
+        for tier, blocks in enumerate(matrix.within):
+            n_groups, width, _ = blocks.shape
+            size, blocks = n_groups * width, blocks.copy()
+            if rest is not None:
+                own = rest[:size, :size].tocoo()
+                if (own.row // width != own.col // width).any():
+                    later = sparse.block_diag([*map(block_diagonal, matrix.within[tier:])])
+                    self._widest = len(precision)
+                    root = self._inverse_roots((rest + later).toarray()[None], precision)[0]
+                    self._steps.append(_Step(root, None))
+                    return
+                blocks.reshape(size, width)[own.row, own.col % width] += own.data
+            root, link = block_diagonal(self._inverse_roots(blocks, precision[:size])), None
+            if rest is not None and size < len(precision):
+                link = root @ rest[:size, size:]
+                rest = sparse.csr_array(rest[size:, size:] - link.T @ link)
+            self._steps.append(_Step(root, link))
+            precision = precision[size:]
+
+    def whiten(self, vectors: FloatArray) -> FloatArray:
+        """W @ vectors."""
+        pieces = list(self._whitened(vectors))
+        return np.concatenate(pieces) if len(pieces) > 1 else np.asarray(pieces[0])
+
+    def finish(self, whitened: FloatArray) -> FloatArray:
+        """W' @ whitened, which makes S⁻¹ @ vectors of `whiten(vectors)`."""
+        later = whitened[:0]
+        for step in reversed(self._steps):
+            own = whitened[-len(later) - step.root.shape[0] : len(whitened) - len(later)]
+            if step.link is not None:
+                own = own - step.link @ later
+            later = np.concatenate([step.root.T @ own, later]) if len(later) else step.root.T @ own
+        return later
+
+    def products(self, left: Sparse, right: Sparse) -> FloatArray:
+        """The diagonal of left' S⁻¹ right, for sparse columns."""
+        products, most = np.zeros(left.shape[1]), max(_MOST_CELLS // self._widest, 1)
+        for first in range(0, len(products), most):
+            own = slice(first, first + most)
+            sides = (side[:, own] if len(products) > most else side for side in (left, right))
+            for a, b in zip(*(self._whitened(side.tocsr()) for side in sides), strict=True):
+                products[own] += np.ravel((a * b).sum(axis=0))
+        return products
+
+    def _whitened(self, vectors: Any) -> Iterator[Any]:
+        for step in self._steps:
+            size = step.root.shape[0]
+            own = step.root @ (vectors if step.link is None else vectors[:size])
+            yield own
+            if step.link is not None:
+                vectors = vectors[size:] - step.link.T @ own
+
+    def _inverse_roots(self, blocks: FloatArray, precision: FloatArray) -> FloatArray:
+        np.einsum("gaa->ga", blocks)[:] += precision.reshape(blocks.shape[:2])
+        roots = _inverse_roots(blocks)
+        self.log_determinant -= 2 * float(np.log(np.einsum("gaa->ga", roots)).sum())
+        return roots
+
+
+def _inverse_roots(blocks: FloatArray) -> FloatArray:
+    """Of each block, the inverse of its lower Cholesky factor.
+
+    By halves, across all the blocks at once: LAPACK's overhead would dwarf the work on small ones.
+    """
+    if blocks.shape[1] == 1:
+        if not (blocks > 0).all():
+            raise FloatingPointError("the penalized Hessian is not positive definite")
+        return np.asarray(1 / np.sqrt(blocks))
+    if len(blocks) == 1:
+        factor, failed = lapack.dpotrf(blocks[0], lower=True)
+        if not failed:
+            return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0][None])
+    half, roots = blocks.shape[1] // 2, np.zeros_like(blocks)
+    roots[:, :half, :half] = first = _inverse_roots(blocks[:, :half, :half])
+    link = blocks[:, half:, :half] @ first.transpose(0, 2, 1)
+    second = _inverse_roots(blocks[:, half:, half:] - link @ link.transpose(0, 2, 1))
+    roots[:, half:, half:], roots[:, half:, :half] = second, -second @ link @ first
+    return roots

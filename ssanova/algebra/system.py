@@ -1,0 +1,122 @@
+"""A = G + Λ, factorised.
+
+With the groups eliminated, A⁻¹ = P Σ P' + S⁻¹. Σ is the inverse of the dense coefficients' Schur
+complement, P = [I; −follow] says how every coefficient moves with those, and S is the groups' own
+part of A.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from ssanova.algebra.elimination import Elimination
+from ssanova.algebra.matrix import BlockMatrix, Sparse
+from ssanova.arrays import FloatArray, IntArray
+
+# A precision below this share of the Hessian's diagonal would be lost in the sum.
+_LEAST_PRECISION = 1e-13
+
+
+class System:
+    def __init__(self, hessian: BlockMatrix, precision: FloatArray) -> None:
+        """Λ = diag(precision)."""
+        self.hessian, self.precision, self.n_dense = hessian, precision, len(hessian.dense)
+        schur = hessian.dense.copy()
+        diagonal = np.einsum("ii->i", schur)
+        diagonal += np.maximum(precision[: len(schur)], _LEAST_PRECISION * len(schur) * diagonal)
+        self.groups, self._white = None, hessian.cross
+        if hessian.within:
+            self.groups = Elimination(hessian, precision[len(schur) :])
+            self._white = self.groups.whiten(hessian.cross)
+            schur -= self._white.T @ self._white
+        self._root, failed = lapack.dpotrf(schur.T, overwrite_a=True)
+        if failed:
+            raise FloatingPointError("the penalized Hessian is not positive definite")
+
+    def solve(self, vectors: FloatArray) -> FloatArray:
+        if not self.groups:
+            return np.asarray(lapack.dpotrs(self._root, vectors)[0])
+        grouped = self.groups.whiten(vectors[self.n_dense :])
+        dense = lapack.dpotrs(self._root, vectors[: self.n_dense] - self._white.T @ grouped)[0]
+        return np.concatenate([dense, self.groups.finish(grouped - self._white @ dense)])
+
+    @property
+    def log_determinant(self) -> float:
+        of_groups = self.groups.log_determinant if self.groups else 0.0
+        return float(2 * np.log(self._root.diagonal()).sum() + of_groups)
+
+    @cached_property
+    def dense_inverse(self) -> FloatArray:
+        """Σ: the part of A⁻¹ among the dense coefficients."""
+        upper = lapack.dpotri(self._root)[0]
+        inverse: FloatArray = np.add(upper, upper.T, order="C")
+        np.einsum("ii->i", inverse)[:] /= 2
+        return inverse
+
+    @cached_property
+    def follow(self) -> FloatArray:
+        return self.groups.finish(self._white) if self.groups else self._white
+
+    @cached_property
+    def edf(self) -> FloatArray:
+        """The diagonal of A⁻¹G."""
+        diagonal = self.dense_inverse.diagonal()
+        if self.groups:
+            own = self.groups.products(self._identity, self._identity)
+            diagonal = np.append(diagonal, own - np.einsum("gi,gi->g", self._coupled, self.follow))
+        return np.asarray(1 - diagonal * self.precision)
+
+    def trace(self, matrix: BlockMatrix) -> float:
+        """tr(A⁻¹ matrix)."""
+        if not self.groups:
+            return float(np.vdot(self.dense_inverse, matrix.dense))
+        own = self.groups.products(self._identity, matrix.grouped).sum()
+        coupled = np.vdot(self._coupled, 2 * matrix.cross - matrix.grouped @ self.follow)
+        return float(np.vdot(self.dense_inverse, matrix.dense) + coupled + own)
+
+    def inverse_columns(self, places: IntArray) -> FloatArray:
+        """Of A⁻¹, for some dense coefficients."""
+        dense = self.dense_inverse[places].T
+        return np.vstack([dense, self._coupled[:, places]]) if self.groups else dense
+
+    def inverse_blocks(self, places: IntArray) -> FloatArray:
+        """(k, k, m): A⁻¹ among each column of the (k, m) `places`, dense ones first."""
+        dense, grouped = np.split(places, [np.count_nonzero(places[0] < self.n_dense)], axis=1)
+        blocks = self.dense_inverse[dense[:, None], dense]
+        if not self.groups:
+            return blocks
+
+        def entries(a: IntArray, b: IntArray) -> FloatArray:
+            assert self.groups
+            own = self.groups.products(self._identity[:, a], self._identity[:, b])
+            return np.asarray(own - np.einsum("gi,gi->g", self._coupled[a], self.follow[b]))
+
+        grouped = grouped - self.n_dense
+        return np.concatenate([blocks, [[entries(a, b) for b in grouped] for a in grouped]], axis=2)
+
+    def reduce(self, gradients: FloatArray) -> FloatArray:
+        """gradients @ P: gradients in the dense coefficients, the groups following them."""
+        dense, grouped = np.split(gradients, [self.n_dense], axis=-1)
+        return np.asarray(dense - grouped @ self.follow)
+
+    @cached_property
+    def information(self) -> FloatArray:
+        """About the dense coefficients, without their own Λ, once the groups have adjusted."""
+        dense = self.hessian.dense
+        return dense - self._white.T @ self._white if self.groups else dense
+
+    def reduced_diagonal(self, diagonal: FloatArray) -> FloatArray:
+        """P' diag(diagonal) P."""
+        dense, grouped = np.split(diagonal, [self.n_dense])
+        return np.asarray(np.diag(dense) + self.follow.T * grouped @ self.follow)
+
+    @cached_property
+    def _coupled(self) -> FloatArray:
+        """The part of A⁻¹ between the groups and the dense coefficients."""
+        return self.follow @ -self.dense_inverse
+
+    @cached_property
+    def _identity(self) -> Sparse:
+        return sparse.csr_array(sparse.identity(len(self._white), format="csr"))

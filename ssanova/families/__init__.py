@@ -1,0 +1,38 @@
+"""The responses: a file for each, with all that the package knows of it."""
+
+from collections.abc import Mapping
+
+from ssanova.families.binomial import Binomial
+from ssanova.families.family import Derivatives, Family, MeanFamily
+from ssanova.families.gamma import Gamma
+from ssanova.families.gaussian import Gaussian
+from ssanova.families.inverse_gaussian import InverseGaussian
+from ssanova.families.links import IDENTITY, LOG, LOGIT, Link
+from ssanova.families.multinomial import Multinomial
+from ssanova.families.negative_binomial import NegativeBinomial
+from ssanova.families.poisson import Poisson
+
+# Those that `regression` takes by name.
+FAMILIES: Mapping[str, MeanFamily] = {
+    family.name: family
+    for family in (
+        Gaussian(),
+        Binomial(),
+        Poisson(),
+        NegativeBinomial(),
+        Gamma(),
+        InverseGaussian(),
+    )
+}
+
+__all__ = [
+    "FAMILIES",
+    "IDENTITY",
+    "LOG",
+    "LOGIT",
+    "Derivatives",
+    "Family",
+    "Link",
+    "MeanFamily",
+    "Multinomial",
+]

@@ -1,0 +1,135 @@
+"""What the package needs to know of a response. Fitted functions are (functions, rows)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ssanova.arrays import BoolArray, FloatArray
+from ssanova.families.links import LOG, Link
+from ssanova.frames import RowCheck
+from ssanova.table import Table
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """Of the loss C(y, f) of one copy of each row, unweighted."""
+
+    loss: FloatArray
+    residual: FloatArray  # −∂C/∂f
+    weight: Callable[[int, int], FloatArray]  # ∂²C/∂f_a∂f_b, or its expectation; of either sign
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A loss C(y, f) with its derivatives in f. Its fields are its further parameters."""
+
+    name: ClassVar[str]
+    has_dispersion: ClassVar[bool] = False  # if so, the loss is half the deviance
+    is_quadratic: ClassVar[bool] = False
+    stated_loss: ClassVar[float] = 1.0  # λ and criteria are stated for this multiple of the loss
+    # Positive fields that the fit estimates, with their ranges.
+    estimated: ClassVar[Mapping[str, tuple[float, float]]] = {}
+
+    @property
+    def n_functions(self) -> int:
+        return 1
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @abstractmethod
+    def derivatives(self, f: FloatArray, table: Table) -> Derivatives: ...
+
+    @abstractmethod
+    def linked(self, mean: FloatArray) -> FloatArray:
+        """The functions at which `observed` has this mean."""
+
+    def observed(self, table: Table) -> FloatArray:
+        """The response, as what the functions' mean estimates."""
+        return table.response[None]
+
+    def shift(self, offset: FloatArray) -> FloatArray:
+        """What the formula's offset adds to the functions."""
+        return offset
+
+    def normaliser(self, table: Table) -> FloatArray:
+        """Each row's negative log-likelihood less its loss, where `estimated` fields move it."""
+        return np.zeros(len(table))
+
+    def constant_sums(self, table: Table) -> tuple[Any, Any, Any]:
+        """Sums a, b, c over the rows, such that linked(a/b) − c/b is about the best constant."""
+        mass = table.mass * table.trials
+        return self.observed(table) @ mass, mass.sum(), self.shift(table.offset) @ mass
+
+    def leave_out_products(self, table: Table, derivatives: Derivatives) -> FloatArray:
+        """Σ over rows of what leverage multiplies in the loss of a row left out: (k, k)."""
+        return derivatives.residual * table.mass @ derivatives.residual.T
+
+
+@dataclass(frozen=True)
+class MeanFamily(Family):
+    """One number with a mean μ and the variance dispersion·V(μ).
+
+    A new family gives `variance`, `deviance`, `tails` and `draw`. Its derivatives follow from the
+    first two, by Fisher scoring.
+    """
+
+    link: ClassVar[Link] = LOG
+    is_discrete: ClassVar[bool] = False  # the responses are whole numbers
+    support: ClassVar[str] = "numbers"  # what `admits` lets through, for messages
+
+    def admits(self, y: FloatArray) -> BoolArray:
+        return np.ones(len(y), dtype=bool)
+
+    @abstractmethod
+    def variance(self, mean: FloatArray) -> FloatArray:
+        """V(μ), of one trial."""
+
+    @abstractmethod
+    def deviance(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        """Of one trial, without the dispersion."""
+
+    @abstractmethod
+    def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        """P(Y ≤ y) and P(Y > y), each computed apart so that neither loses a far outlier."""
+
+    @abstractmethod
+    def draw(
+        self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
+    ) -> Any:
+        """A response for each mean."""
+
+    def mean(self, f: FloatArray) -> FloatArray:
+        return self.link.inverse(f)
+
+    def linked(self, mean: FloatArray) -> FloatArray:
+        return self.link.of(mean)
+
+    def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
+        y, mean, slope = table.response, self.mean(f[0]), self.link.slope(f[0])
+        ratio = slope / self.variance(mean)
+        residual = ((y - mean) * ratio)[None]
+        return Derivatives(self.deviance(y, mean) / 2, residual, lambda *_: slope * ratio)
+
+    def constant_sums(self, table: Table) -> tuple[Any, Any, Any]:
+        if self.link != LOG:
+            return super().constant_sums(table)
+        y, mass, exposure = self.observed(table), table.mass, np.exp(table.offset)
+        if self.has_dispersion:  # every row's ratio counts alike
+            return y / exposure @ mass, mass.sum(), 0.0
+        return y @ mass, exposure @ mass, 0.0
+
+    def checks(self) -> list[RowCheck]:
+        """Of the rows to fit or to score."""
+        return [RowCheck(lambda table: ~self.admits(table.response), self._refusal)]
+
+    def _refusal(self, table: Table, row: int) -> str:
+        return f"the response is {table.response[row]:g}, but {self.name} needs {self.support}"
+
+
+def is_count(values: FloatArray) -> BoolArray:
+    return np.asarray((values >= 0) & (np.abs(values - np.rint(values)) <= 1e-6))

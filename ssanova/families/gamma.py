@@ -1,0 +1,41 @@
+"""Positive numbers whose deviation is in proportion to their mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ssanova.arrays import BoolArray, FloatArray
+from ssanova.families.family import Derivatives, MeanFamily
+from ssanova.table import Table
+
+
+@dataclass(frozen=True)
+class Gamma(MeanFamily):
+    name = "gamma"
+    has_dispersion = True
+    support = "positive numbers"
+
+    def admits(self, y: FloatArray) -> BoolArray:
+        return y > 0
+
+    def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
+        log_ratio = np.log(table.response) - f
+        residual = np.expm1(log_ratio)
+        return Derivatives((residual - log_ratio)[0], residual, lambda *_: np.ones(len(table)))
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        return mean**2
+
+    def deviance(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        return np.asarray(2 * special.kl_div(1, y / mean))
+
+    def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        gamma = 1 / dispersion, y / (mean * dispersion)
+        return np.array([special.gammainc(*gamma), special.gammaincc(*gamma)])
+
+    def draw(
+        self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
+    ) -> Any:
+        return generator.gamma(1 / dispersion, mean * dispersion)

@@ -1,0 +1,35 @@
+"""A normal response."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ssanova.arrays import FloatArray
+from ssanova.families.family import MeanFamily
+from ssanova.families.links import IDENTITY
+
+
+@dataclass(frozen=True)
+class Gaussian(MeanFamily):
+    name = "gaussian"
+    link = IDENTITY
+    has_dispersion = True
+    is_quadratic = True
+    stated_loss = 2.0
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        return np.ones_like(mean)
+
+    def deviance(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        return np.square(y - mean)
+
+    def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        standard = (y - mean) / dispersion**0.5
+        return special.ndtr([standard, -standard])
+
+    def draw(
+        self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
+    ) -> Any:
+        return generator.normal(mean, dispersion**0.5)

@@ -1,0 +1,50 @@
+"""Two or more classes, as logits against a baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.families.family import Derivatives, Family
+from ssanova.table import Table
+
+
+def log_softmax(scores: FloatArray) -> FloatArray:
+    """Over the first axis."""
+    shifted: FloatArray = scores - scores.max(axis=0)
+    shifted -= np.log(np.exp(shifted).sum(axis=0))
+    return shifted
+
+
+@dataclass(frozen=True)
+class Multinomial(Family):
+    """`codes` are the classes' in the response: the baseline's, then each logit's."""
+
+    name = "polychotomous"
+    codes: tuple[int, ...]
+    reference: int  # an offset raises every class's odds against this one
+
+    @property
+    def n_functions(self) -> int:
+        return len(self.codes) - 1
+
+    def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
+        log_p, y = log_softmax(np.concatenate([np.zeros((1, len(table))), f])), self.observed(table)
+        p = np.exp(log_p[1:])
+        loss = -log_p[0] - (y * f).sum(axis=0)
+        return Derivatives(loss, y - p, lambda a, b: p[a] * ((a == b) - p[b]))
+
+    def shift(self, offset: FloatArray) -> FloatArray:
+        if self.reference == self.codes[0]:
+            return offset
+        return np.outer(np.equal(self.codes[1:], self.reference), -offset)
+
+    def linked(self, mean: FloatArray) -> FloatArray:
+        # A fold of cross-validation may lack a class.
+        return np.asarray(np.log(mean.clip(1e-9) / max(1 - mean.sum(), 1e-9)))
+
+    def observed(self, table: Table) -> FloatArray:
+        return np.equal.outer(self.codes[1:], table.response).astype(np.float64)
+
+    def leave_out_products(self, table: Table, derivatives: Derivatives) -> FloatArray:
+        return derivatives.residual * table.mass @ self.observed(table).T

@@ -1,0 +1,41 @@
+"""Counts whose variance is their mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ssanova.arrays import BoolArray, FloatArray
+from ssanova.families.family import Derivatives, MeanFamily, is_count
+from ssanova.table import Table
+
+
+@dataclass(frozen=True)
+class Poisson(MeanFamily):
+    name = "poisson"
+    is_discrete = True
+    support = "whole counts from 0; for a rate, give the count and offset(log(exposure))"
+
+    def admits(self, y: FloatArray) -> BoolArray:
+        return is_count(y)
+
+    def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
+        y, mean = table.response, np.exp(f)
+        # Half the deviance: without its constant the loss of large counts drowns its own changes.
+        loss = mean[0] - y + y * (np.log(np.maximum(y, 1e-300)) - f[0])
+        return Derivatives(loss, y - mean, lambda *_: mean[0])
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        return mean
+
+    def deviance(self, y: FloatArray, mean: FloatArray) -> FloatArray:
+        return np.asarray(2 * special.kl_div(y, mean))
+
+    def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        return np.array([special.gammaincc(y + 1, mean), special.gammainc(y + 1, mean)])
+
+    def draw(
+        self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
+    ) -> Any:
+        return generator.poisson(mean)

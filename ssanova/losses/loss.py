@@ -1,0 +1,185 @@
+"""The summed loss of a design on some rows: one pass gives its quadratic expansion."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from ssanova.algebra import BlockMatrix, Gradients, Layout
+from ssanova.arrays import FloatArray
+from ssanova.design import Design
+from ssanova.families import Derivatives, Family
+from ssanova.table import Source, Table
+
+# Features are kept between passes up to this size, and recomputed in each pass beyond it.
+CACHE_BYTES = 200e6
+
+
+class _Additive(Protocol):
+    def __add__(self, other: Self, /) -> Any: ...
+
+
+Total = TypeVar("Total", bound=_Additive)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The rows of a likelihood model."""
+
+    source: Source[Table]
+    n_rows: int
+    n: float  # counts, and trials, summed
+    is_weighted: bool
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The summed loss about `coefficients`."""
+
+    coefficients: FloatArray
+    loss: float
+    score: FloatArray  # the negative gradient
+    hessian: BlockMatrix
+    score_variance: BlockMatrix | None  # the Hessian with squared weights, if there are weights
+
+    def at(self, coefficients: FloatArray) -> "Expansion":
+        """The same quadratic, about another point."""
+        step = coefficients - self.coefficients
+        change = self.hessian @ step
+        loss = float(self.loss + step @ (change / 2 - self.score))
+        return Expansion(coefficients, loss, self.score - change, self.hessian, self.score_variance)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Things that add over blocks of rows, side by side."""
+
+    items: tuple[Any, ...]
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(tuple(a + b for a, b in zip(self.items, other.items, strict=True)))
+
+
+class RowBlock(Protocol):
+    """Some rows of the family's likelihood, with the products of their design matrix X."""
+
+    @property
+    def table(self) -> Table: ...
+
+    @property
+    def units(self) -> Table:
+        """What is sampled independently: the rows, or the people whose intervals they are."""
+
+    def predict(self, coefficients: FloatArray) -> FloatArray:
+        """Xβ: (functions, columns) → (functions, rows), without the offset."""
+
+    def project(self, vectors: FloatArray) -> FloatArray:
+        """X'v: (vectors, rows) → (vectors, columns)."""
+
+    def gram(self, weights: FloatArray) -> BlockMatrix:
+        """X' diag(weights) X, over the layout of one function."""
+
+    def unit_scores(self, residuals: FloatArray) -> Gradients:
+        """Σ residuals ⊗ x over the rows of one copy of each unit."""
+
+
+Cut: TypeAlias = Callable[[Table], Iterator[RowBlock]]
+
+
+@dataclass(frozen=True, eq=False)
+class Loss(ABC):
+    """A kind of loss says how the data are cut into blocks. `replace` moves it to other fields."""
+
+    family: Family
+    data: Observations
+    design: Design = field(default=Design((), ()), kw_only=True)
+    cache_bytes: float = field(default=CACHE_BYTES, kw_only=True)
+    _exact: list[Expansion] = field(default_factory=list, init=False)
+
+    @property
+    @abstractmethod
+    def cut(self) -> Cut:
+        """Turns a part of the data into blocks. It may be sent to workers, so it holds no rows."""
+
+    @property
+    def numbers_a_row(self) -> int:
+        """What the blocks keep for each row of the data."""
+        widths = (tier.n_columns // tier.n_groups for tier in self.layout.tiers)
+        return self.layout.dense_design.n_columns + sum(widths)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.design, self.family.n_functions)
+
+    def constant(self, intercepts: FloatArray) -> FloatArray:
+        """The coefficients at which each function is a constant."""
+        coefficients = np.zeros(self.layout.size)
+        coefficients[self.layout.places[:, 0]] = intercepts
+        return coefficients
+
+    def total(
+        self, coefficients: FloatArray, function: Callable[[RowBlock, Derivatives], Total]
+    ) -> Total:
+        """One pass: the sum of `function` over the blocks of rows."""
+        family, by_function = self.family, self.layout.by_function(coefficients)
+
+        def over(blocks: Iterable[RowBlock]) -> Total | None:
+            total = None
+            # A step that overflows has an infinite loss, and is halved.
+            with np.errstate(over="ignore", invalid="ignore"):
+                for rows in blocks:
+                    f = rows.predict(by_function) + family.shift(rows.table.offset)
+                    total = _add(total, function(rows, family.derivatives(f, rows.table)))
+            return total
+
+        merge: Callable[[Total | None, Total | None], Total | None] = _add
+        if self._blocks:
+            total = self._blocks.reduce(over, merge)
+        else:
+            cut = self.cut
+            total = self.data.source.reduce(lambda table: over(cut(table)), merge)
+        assert total is not None
+        return total
+
+    def expand(self, coefficients: FloatArray, reuse: Expansion | None = None) -> Expansion:
+        """The loss and score here, with the Hessian here or, far more cheaply, that of `reuse`."""
+        if self._exact:
+            return self._exact[0].at(coefficients)
+        layout, n_hessians = self.layout, 0 if reuse else 1 + self.data.is_weighted
+
+        def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
+            def hessian(mass: FloatArray) -> BlockMatrix:
+                """Σ mass_i W_i ⊗ x_i x_i'."""
+                weight = derivatives.weight
+                return BlockMatrix.of_functions(layout, lambda a, b: rows.gram(weight(a, b) * mass))
+
+            mass = rows.table.mass
+            weightings = [mass, mass * rows.table.weights] if n_hessians > 1 else [mass]
+            score = rows.project(derivatives.residual * mass)
+            hessians = map(hessian, weightings[:n_hessians])
+            return Sums((float(mass @ derivatives.loss), score, *hessians))
+
+        loss, score, *hessians = self.total(coefficients, sums).items
+        if reuse:
+            return replace(reuse, coefficients=coefficients, loss=loss, score=layout.flat(score))
+        variance = hessians[1] if self.data.is_weighted else None
+        expansion = Expansion(coefficients, loss, layout.flat(score), hessians[0], variance)
+        if self.family.is_quadratic:
+            self._exact.append(expansion)
+        return expansion
+
+    @cached_property
+    def _blocks(self) -> Source[list[RowBlock]] | None:
+        data, cut = self.data, self.cut
+        if data.source.in_memory and 8 * data.n_rows * self.numbers_a_row <= self.cache_bytes:
+            return data.source.map(lambda table: list(cut(table)))
+        return None
+
+
+def _add(a: Total | None, b: Total | None) -> Total | None:
+    """A part of a sample may have no rows, and so no sums."""
+    with np.errstate(over="ignore", invalid="ignore"):  # those of a step that overflowed
+        return b if a is None else a if b is None else a + b
