@@ -62,9 +62,9 @@ class UserKernel:
 
         try:
             with np.errstate(all="ignore"):
-                self.check(np.vstack([others, rows]))
+                self.check(others)
                 return spanned(others) >= _LEAST_SPANNED * spanned(rows)
-        except (LookupError, ValueError, AssertionError):  # which includes DataError
+        except Exception:  # however the function says that it is not defined there
             return False
 
 

@@ -8,14 +8,12 @@ from scipy.linalg import null_space
 
 from ssanova.arrays import FloatArray
 from ssanova.kernels.kernel import FactorData
-from ssanova.kernels.measure import FEWEST_PEOPLE
+from ssanova.kernels.measure import FEWEST_PEOPLE, LandmarkSet
 from ssanova.kernels.mercer import Subspace, diagonalise
 from ssanova.kernels.placement import place_landmarks, spread_out, surround
 
 # With this many landmarks, the leading eigenfunctions hardly depend on which were chosen.
 _LANDMARKS_PER_FEATURE, _SPARE_LANDMARKS = 1.5, 60
-# With fewer people than this to a feature, a fit's sums give its rows away wherever landmarks lie.
-PEOPLE_A_FEATURE = 2
 
 
 class ClosedForm(Protocol):
@@ -48,25 +46,21 @@ class LandmarkBasis:
         return self.of_sections @ sections + self.of_null @ _null(self.kernel, scaled)
 
 
-@dataclass(frozen=True)
-class LandmarkSet:
-    points: FloatArray  # (landmarks, coordinates)
-    shows_rows: bool
-
-
 def on_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
     chosen = spread_out(points, _count(rank))
     return LandmarkSet(points[chosen], bool(people[chosen].min() < FEWEST_PEOPLE))
 
 
 def off_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
-    """On the rows after all, where `rank` asks for the exact solution or none could be hidden."""
-    if len(points) <= rank or people.sum() < PEOPLE_A_FEATURE * max(rank, FEWEST_PEOPLE):
+    """On the rows after all, for the exact solution, or if their means are too few to span them."""
+    count, n_coordinates = _count(rank), points.shape[1]
+    is_rare = people < FEWEST_PEOPLE
+    most_means = np.count_nonzero(~is_rare) + np.count_nonzero(is_rare) // FEWEST_PEOPLE
+    if len(points) <= rank or not is_rare.any() or most_means <= max(n_coordinates, rank / 3):
         return on_rows(points, people, rank)
-    landmarks = place_landmarks(points, people, _count(rank))
-    if people.min() < FEWEST_PEOPLE:
-        landmarks = surround(landmarks, _count(rank))
-    return LandmarkSet(landmarks, shows_rows=False)
+    # Means are drawn inward, so half are left to reach the edge; many coordinates need them all.
+    means = place_landmarks(points, people, min(max(count // 2, 2 * n_coordinates), count))
+    return LandmarkSet(surround(means, count), shows_rows=False)
 
 
 def on_landmarks(
@@ -80,7 +74,10 @@ def on_landmarks(
     """`kernel`, applied to (x − centre)/scale and centred jointly under the data."""
     sample = data.sample()
     points = (sample.points.T - centre) / scale
-    landmarks = landmarks or off_rows(points, sample.people, rank)
+    if landmarks is None:
+        if (key := (rank, *scale)) not in sample.landmarks:  # once, however many widths are tried
+            sample.landmarks[key] = off_rows(points, sample.people, rank)
+        landmarks = sample.landmarks[key]
     orthonormal = orthonormal_sections(kernel, landmarks.points)
     raw = orthonormal @ kernel(landmarks.points, points)
     rotation = diagonalise(raw, _null(kernel, points), sample.weights, rank)

@@ -1,7 +1,7 @@
 """The distribution of the training data, under which kernels are centred."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -77,6 +77,12 @@ def standardisation(measures: Sequence[Measure]) -> tuple[FloatArray, FloatArray
 
 
 @dataclass(frozen=True)
+class LandmarkSet:
+    points: FloatArray  # (landmarks, coordinates)
+    shows_rows: bool  # one of them is a training row that few people share
+
+
+@dataclass(frozen=True)
 class JointSample:
     """Several variables jointly: their distinct rows, or a fair sample of them."""
 
@@ -84,3 +90,4 @@ class JointSample:
     weights: FloatArray  # sum to one
     people: FloatArray  # how many each point stands for
     is_complete: bool
+    landmarks: dict[tuple[float, ...], LandmarkSet] = field(default_factory=dict)  # those placed

@@ -3,17 +3,18 @@
 Points are (rows, coordinates), distinct, and in an order that does not depend on the data's.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.kernels.measure import FEWEST_PEOPLE
 
-# Ties between neighbours go to the earlier point by this margin, and not to rounding error.
-_TIE_BREAK = 1e-3
-_CANDIDATES_A_LANDMARK = 4
-_NEIGHBOURS, _REACH = 4, 0.5
+# Candidates lie around each landmark, at normal multiples of the steps to its nearest neighbours.
+# With these, simulated surfaces are fitted as closely as with landmarks on rows.
+_CANDIDATES_A_LANDMARK, _NEIGHBOURS, _REACH = 3, 4, 0.5
 
 
 def spread_out(points: FloatArray, count: int) -> IntArray:
@@ -31,7 +32,7 @@ def place_landmarks(points: FloatArray, people: FloatArray, count: int) -> Float
     """
     is_common = people >= FEWEST_PEOPLE
     is_open = np.ones(len(points))
-    handicap = np.where(is_common, np.inf, 1 + _TIE_BREAK * np.arange(len(points)) / len(points))
+    handicap = np.where(is_common, np.inf, _handicaps(len(points)))
     n_rare, found = np.count_nonzero(~is_common), []
     if n_rare < FEWEST_PEOPLE:
         is_open[~is_common] = 0
@@ -49,22 +50,26 @@ def place_landmarks(points: FloatArray, people: FloatArray, count: int) -> Float
 
 
 def surround(landmarks: FloatArray, count: int) -> FloatArray:
-    """The landmarks, made up to `count` by points between and beyond them.
+    """The landmarks, made up to `count` by points in the widest gaps between and beyond them.
 
     These come from the landmarks alone, and so show nothing more of the rows.
     """
-    n_known, n_more = len(landmarks), count - len(landmarks)
-    if n_more <= 0 or n_known < 2:
-        return landmarks
-    steps = landmarks - landmarks[:, None]
-    distances = np.einsum("ijk,ijk->ij", steps, steps)
-    distances *= 1 + _TIE_BREAK * np.arange(n_known) / n_known
-    nearest = np.argsort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1, None]
-    shape = n_known, -(-_CANDIDATES_A_LANDMARK * n_more // n_known), nearest.shape[1]
-    mixtures = np.random.default_rng(0).normal(0, _REACH, shape)
-    moved = landmarks[:, None] + mixtures @ np.take_along_axis(steps, nearest, 1)
-    candidates = moved.reshape(-1, landmarks.shape[1])
-    return np.vstack([landmarks, candidates[spread_out(candidates, n_more)]])
+    n_known, n_coordinates = landmarks.shape
+    distances = cdist(landmarks, landmarks) * _handicaps(n_known)
+    steps = landmarks[np.argsort(distances, axis=1)[:, 1 : _NEIGHBOURS + 1]] - landmarks[:, None]
+    shape = n_known, math.ceil(_CANDIDATES_A_LANDMARK * count / n_known), steps.shape[1]
+    moved = landmarks[:, None] + np.random.default_rng(0).normal(0, _REACH, shape) @ steps
+    candidates = moved.reshape(-1, n_coordinates)
+    gaps, chosen = cdist(candidates, landmarks).min(axis=1), []
+    for _ in range(count - n_known):
+        chosen.append(int(gaps.argmax()))
+        np.minimum(gaps, cdist(candidates[chosen[-1], None], candidates)[0], out=gaps)
+    return np.vstack([landmarks, candidates[chosen]])
+
+
+def _handicaps(n_points: int) -> FloatArray:
+    """Factors on distances, so that a tie goes to the earlier point and not to rounding error."""
+    return np.linspace(1, 1.001, n_points)
 
 
 def _seeds(points: FloatArray, count: int, is_open: FloatArray) -> Iterator[tuple[int, FloatArray]]:
