@@ -5,13 +5,13 @@ from ssanova.errors import ConvergenceWarning, DataError, DataWarning, FormulaEr
 from ssanova.kernels.kernel import Kernel
 from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.competing_risks import competing_risks
+from ssanova.models.loading import load
 from ssanova.models.msvm import msvm
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.polychotomous import polychotomous
 from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.models.regression import regression
 from ssanova.models.regression_fit import RegressionFit
-from ssanova.storage.reading import load
 
 __all__ = [
     "CompetingRisksFit",

@@ -3,13 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import wraps
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ssanova import records
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
 from ssanova.design.summaries import Summaries, summarise
@@ -25,7 +26,7 @@ from ssanova.inference.components import (
 )
 from ssanova.inference.grids import profile_frame, read_at, term_grid
 from ssanova.models.summary import SummaryText
-from ssanova.storage import writing
+from ssanova.storage import fits
 from ssanova.tuning.record import Tuning
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
@@ -73,7 +74,9 @@ class Fit(ABC):
     training_frame: pd.DataFrame | None = field(default=None, metadata={"saved": False})
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in writing.saved_fields(self)}
+        return {
+            f.name: getattr(self, f.name) for f in fields(self) if f.metadata.get("saved", True)
+        }
 
     def __copy__(self) -> Self:
         return self
@@ -91,7 +94,7 @@ class Fit(ABC):
     def formula(self) -> str:
         return self.schema.formula.text
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], include_rows: bool = False) -> None:
         """Write one file, without pickle or the training frame, for `ssanova.load`.
 
         Parameters
@@ -106,7 +109,10 @@ class Fit(ABC):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     fit.save(f"{folder}/retinopathy.ssanova")
         """
-        writing.save(self, path)
+        kinds: Any = records.DataRecord, getattr(records, type(self).__name__[:-3] + "Details")
+        data, details = (k(*(getattr(self, f.name) for f in fields(k))) for k in kinds)
+        estimate = vars(self).get("machine") or vars(self)["estimate"]
+        fits.save(records.FitRecord(data, self.tuning, estimate, details), path, include_rows)
 
     def profiles(self, *along: str, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Rows to predict for: some columns across their ranges, the rest at typical values.

@@ -1,1 +1,1 @@
-"""Fits as files of JSON and arrays. Models import `writing`, and `reading` imports them."""
+"""Fits as files, in the schema of docs/file-format.md. Each writer lies beside its reader."""

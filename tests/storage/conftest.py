@@ -44,6 +44,12 @@ def fit(request, fits):
     return fits[request.param]
 
 
+@pytest.fixture(scope="package")
+def plain(people):
+    """A fit that reveals no rows."""
+    return ssanova.regression("y ~ a", people)
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "fit.ssanova"

@@ -35,7 +35,9 @@ def test_a_kept_file_gives_its_kept_answers(version, name):
         set_aside_tests_of_many_groups(found, kept)
     for table, columns in kept.items():
         for column, values in columns.items():
-            expected = [pytest.approx(v, 1e-6, 1e-9) if type(v) is float else v for v in values]
+            # These shares are projections, which a faint ridge moves in the eighth decimal.
+            least = 1e-7 if column in ("kl_ratio", "concurvity") else 1e-9
+            expected = [pytest.approx(v, 1e-6, least) if type(v) is float else v for v in values]
             assert found[table][column] == expected, f"{table}[{column!r}]"
 
 

@@ -58,5 +58,5 @@ def test_a_group_of_one_row_gives_that_row_away(path):
     ssanova.regression("y ~ linear(a) + random(clinic)", people).save(path)
     estimate = ssanova.load(path).estimate
     line = estimate.design.marginals[0].basis
-    a = estimate.hessian.cross[0, 0, 1] / line.slopes[0, 0] + line.centre[0]
+    a = estimate.hessian.cross[0, 1] / line.slopes[0, 0] + line.centre[0]
     assert a == pytest.approx(people["a"][0])

@@ -11,14 +11,15 @@ import pytest
 import ssanova
 from ssanova import DataError
 from ssanova.formula.limits import MAX_NESTING
-from tests.storage.answers import predictions
-from tests.storage.cases import KERNELS, laplace
+from tests.storage.answers import answers, predictions
+from tests.storage.cases import CASES, KERNELS, laplace
+from tests.storage.make_files import kept_people
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
 
 
 def reloaded(fit, path):
-    fit.save(path)
+    fit.save(path, include_rows=True)
     return ssanova.load(path, KERNELS)
 
 
@@ -33,13 +34,10 @@ def test_answers_are_identical(fit, people, path):
         pd.testing.assert_frame_equal(copy.tuning.path, fit.tuning.path, check_exact=True)
 
 
-@pytest.mark.parametrize("model", ["polychotomous", "regression"])
-def test_inference_survives(fits, people, path, model):
-    fit = fits[model]
-    copy = reloaded(fit, path)
-    pd.testing.assert_frame_equal(copy.intervals(people), fit.intervals(people), check_exact=True)
-    pd.testing.assert_frame_equal(copy.anova(), fit.anova())
-    pd.testing.assert_frame_equal(copy.coefficients, fit.coefficients)
+@pytest.mark.parametrize("name", CASES)
+def test_every_table_is_identical(name, path):
+    fit, people = CASES[name](), kept_people(name)
+    assert answers(reloaded(fit, path), people) == answers(fit, people)
 
 
 def test_plots_survive(fits, path):
@@ -55,7 +53,7 @@ def test_plots_survive(fits, path):
 
 
 def test_saving_again_gives_the_same_bytes(fit, path, tmp_path):
-    reloaded(fit, str(path)).save(tmp_path / "again")
+    reloaded(fit, str(path)).save(tmp_path / "again", include_rows=True)
     assert (tmp_path / "again").read_bytes() == path.read_bytes()
 
 
@@ -76,19 +74,14 @@ def test_labels_keep_their_types(people, path, labels):
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("y ~ 1", {}),
         ("y ~ when + lag + same", {}),
         ("log(years) ~ gaussian(a, b) + piecewise(c) + I(grade > 2)", {"criterion": "reml"}),
         ("y ~ a + c", {"select": True, "counts": "grade"}),
         ("y ~ a + random(clinic)", {"weights": "w", "cluster": "grade", "strata": "sex"}),
         ("y ~ " + "abs(" * (MAX_NESTING - 2) + "a" + ")" * (MAX_NESTING - 2), {}),
-        ("grade ~ a", {"family": "binomial", "trials": 4}),
-        ("events ~ a", {"family": "poisson"}),
-        ("years ~ a", {"family": "gamma"}),
-        ("years ~ a", {"family": "inverse_gaussian"}),
     ],
 )
-def test_other_terms_and_families(people, path, formula, options):
+def test_other_terms(people, path, formula, options):
     lag = pd.to_timedelta(people["c"] * 99, unit="D")
     frame = people.assign(when=pd.Timestamp("2020") + lag * people["grade"], lag=lag, same=1)
     fit = ssanova.regression(formula, frame, **options)
@@ -107,38 +100,65 @@ def test_infinity_and_nan_survive(fits, path):
 
 
 def test_a_kernel_is_asked_for_by_name_and_checked(fits, path):
-    fits["regression"].save(path)
+    fits["regression"].save(path, include_rows=True)
     with pytest.raises(DataError, match=r"kernels=\{'laplace': function\}"):
         ssanova.load(path)
     with pytest.raises(DataError, match="'laplace' is not the kernel that was fitted"):
         ssanova.load(path, {"laplace": lambda s, t: laplace(2 * s, 2 * t)})
 
 
-def test_a_failed_save_leaves_the_old_file(fit, path, monkeypatch):
+def test_a_failed_save_leaves_the_old_file(plain, path, monkeypatch):
     def full_disk(_):
         raise OSError("no space left")
 
     path.write_text("before")
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match="no space"):
-        fit.save(path)
+        plain.save(path)
     assert [each.read_text() for each in path.parent.iterdir()] == ["before"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="file modes are POSIX")
-def test_a_private_file_stays_private(fits, path):
+def test_a_private_file_stays_private(plain, path):
     path.touch(0o600)
-    fits["msvm"].save(path)
+    plain.save(path)
     assert path.stat().st_mode & 0o777 == 0o600
 
 
-def test_absent_paths_are_named(fits, tmp_path):
+@pytest.mark.skipif(os.name == "nt", reason="file modes are POSIX")
+@pytest.mark.parametrize("earlier", [None, 0o666])
+def test_a_file_with_rows_is_its_owners_alone_from_its_creation(fits, path, monkeypatch, earlier):
+    def watched_open(*arguments, real=os.open, **options):
+        descriptor = real(*arguments, **options)
+        modes.append(os.fstat(descriptor).st_mode & 0o777)
+        return descriptor
+
+    if earlier:
+        path.touch()
+        path.chmod(earlier)
+    modes, umask = [], os.umask(0)
+    monkeypatch.setattr(os, "open", watched_open)
+    try:
+        fits["msvm"].save(path, include_rows=True)
+    finally:
+        os.umask(umask)
+    assert [*modes, path.stat().st_mode & 0o777] == [0o600, 0o600]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="file modes are POSIX")
+def test_a_file_without_rows_has_the_usual_mode(plain, path, tmp_path):
+    (tmp_path / "usual").touch()
+    plain.save(path)
+    assert path.stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_absent_paths_are_named(plain, tmp_path):
     with pytest.raises(FileNotFoundError, match="nowhere"):
-        fits["msvm"].save(tmp_path / "nowhere" / "fit")
+        plain.save(tmp_path / "nowhere" / "fit")
     with pytest.raises(FileNotFoundError, match="nothing"):
         ssanova.load(tmp_path / "nothing")
 
 
-def test_a_folder_is_no_place_for_a_fit(fits, tmp_path):
+def test_a_folder_is_no_place_for_a_fit(plain, tmp_path):
     with pytest.raises(IsADirectoryError, match="is a folder"):
-        fits["msvm"].save(tmp_path)
+        plain.save(tmp_path)

@@ -1,0 +1,56 @@
+"""Saved records as fits."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ssanova.families import Family
+from ssanova.kernels.table import UserKernels
+from ssanova.models.competing_fit import CompetingRisksFit
+from ssanova.models.msvm_fit import MSVMFit
+from ssanova.models.options import read_kernels
+from ssanova.models.polychotomous_fit import PolychotomousFit
+from ssanova.models.regression_fit import RegressionFit
+from ssanova.storage.fits import read
+
+
+def load(
+    path: str | os.PathLike[str],
+    kernels: UserKernels | None = None,
+    *,
+    families: Sequence[Family] = (),
+) -> Any:
+    """Open a file written by `fit.save`, in this release or an earlier one. No file runs code.
+
+    Parameters
+    ----------
+    path : str or path
+    kernels : mapping, optional
+        Your own kernels, as the fit was given them. A file holds only their names.
+    families : list, optional
+        Your own family. A file holds its name, and the values that its fields were fitted at.
+
+    Returns
+    -------
+    PolychotomousFit, RegressionFit, MSVMFit or CompetingRisksFit
+
+    Raises
+    ------
+    DataError
+        If the file is damaged, is not a fit or is in a newer format, or if a kernel or family of
+        your own is lacking.
+
+    Examples
+    --------
+    >>> import tempfile, ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/retinopathy.ssanova")
+    ...     ssanova.load(f"{folder}/retinopathy.ssanova").formula
+    'ret ~ dur + gly'
+    """
+    record = read(path, read_kernels(kernels), families)
+    kinds: Any = (PolychotomousFit, RegressionFit, MSVMFit, CompetingRisksFit)
+    kind = next(k for k in kinds if k.__name__[:-3] == type(record.details).__name__[:-7])
+    estimate = {"machine" if kind is MSVMFit else "estimate": record.estimate}
+    return kind(tuning=record.tuning, **vars(record.data), **vars(record.details), **estimate)

@@ -1,0 +1,142 @@
+"""The formula, and what a fit remembers of its variables."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from ssanova.design.summaries import PairSummary, Summaries, Summary
+from ssanova.errors import DataError, FormulaError
+from ssanova.formula import Factor, Formula, Term
+from ssanova.formula.expressions import Call, Column, Expression, Number
+from ssanova.frames import Schema
+from ssanova.frames.schema import Variable, VariableKind
+from ssanova.kernels.kernel import Kernel
+from ssanova.kernels.table import UserKernels, kernel_table
+from ssanova.records import DataRecord
+from ssanova.storage.archive import DamageError
+from ssanova.storage.node import Document, Node
+
+
+def write_data(data: DataRecord) -> Document:
+    schema, summaries = data.schema, data.summaries
+    return {
+        "formula": _write_formula(schema.formula),
+        "response": _write_variable(schema.response),
+        "variables": [
+            _write_variable(variable) | _write_summary(summaries.variables[name])
+            for name, variable in schema.variables.items()
+        ],
+        "pairs": [{"variables": pair.names, "shares": pair.shares} for pair in summaries.pairs],
+        "rows_used": data.n_rows,
+        "rows_dropped": data.n_dropped,
+        "n": data.n,
+        "census": None,
+    }
+
+
+def read_data(node: Node, kernels: UserKernels) -> DataRecord:
+    formula = _read_formula(node["formula"], kernel_table(kernels))
+    variables = {each.name: each for each in node["variables"].each(_read_variable)}
+    names = {*formula.columns, *(name for factor in formula.factors for name in factor.names)}
+    node["variables"].need(names == variables.keys() and len(names) == len([*node["variables"]]))
+    schema = Schema(formula, variables, _read_variable(node["response"]))
+    categorical = {name for name, each in variables.items() if each.is_categorical}
+    node["variables"].need(categorical == set(schema.uses.categorical))
+    summaries = Summaries(
+        dict(zip(variables, node["variables"].each(_read_summary), strict=True)),
+        node["pairs"].each(lambda pair: _read_pair(pair, schema)),
+    )
+    used, dropped = node["rows_used"].whole(), node["rows_dropped"].whole()
+    return DataRecord(schema, summaries, used, node["n"].positive(), dropped)
+
+
+def _write_formula(formula: Formula) -> Document:
+    return {
+        "text": formula.text,
+        "response": _write_expression(formula.response),
+        "terms": [[*map(_write_factor, term.factors)] for term in formula.terms],
+        "offsets": [*map(_write_expression, formula.offsets)],
+    }
+
+
+def _read_formula(node: Node, kernels: Mapping[str, Kernel]) -> Formula:
+    terms = tuple(Term(tuple(_read_factor(f, kernels) for f in term)) for term in node["terms"])
+    node["terms"].need(all(term.factors for term in terms))
+    response, offsets = _read_expression(node["response"]), node["offsets"].each(_read_expression)
+    return Formula(node["text"].text(), response, terms, offsets)
+
+
+def _write_factor(factor: Factor) -> Document:
+    return {
+        "label": factor.label,
+        "kernel": factor.kernel.name,
+        "variables": [*map(_write_expression, factor.variables)],
+        "options": dict(factor.options),
+    }
+
+
+def _read_factor(node: Node, kernels: Mapping[str, Kernel]) -> Factor:
+    if (name := node["kernel"].text()) not in kernels:
+        raise DataError(
+            f"the fit uses your kernel {name!r}, and files hold no code; "
+            f"load it with kernels={{{name!r}: function}}"
+        )
+    kernel, variables = kernels[name], node["variables"].each(_read_expression)
+    required = (option.name for option in kernel.options if option.example)
+    node.need(variables and all(option in node["options"] for option in required))
+    options = tuple((key, value.positive()) for key, value in node["options"].items())
+    return Factor(node["label"].text(), kernel, variables, options)
+
+
+def _write_expression(expression: Expression) -> Document:
+    if isinstance(expression, Column):
+        return {"column": expression.name}
+    if isinstance(expression, Number):
+        return {"number": expression.value}
+    arguments = [*map(_write_expression, expression.arguments)]
+    return {"function": expression.function, "arguments": arguments}
+
+
+def _read_expression(node: Node) -> Expression:
+    if "column" in node:
+        return Column(node["column"].text())
+    if "number" in node:
+        return Number(node["number"].number())
+    try:
+        return Call(node["function"].text(), node["arguments"].each(_read_expression))
+    except FormulaError as error:
+        raise DamageError(str(error)) from error
+
+
+def _write_variable(variable: Variable) -> Document:
+    return {"name": variable.name, "kind": variable.kind, "levels": variable.levels}
+
+
+def _read_variable(node: Node) -> Variable:
+    kind = node["kind"].choice({kind: kind for kind in get_args(VariableKind)})
+    variable = Variable(node["name"].text(), kind, node["levels"].each(Node.scalar))
+    node["levels"].need(variable.is_categorical == bool(variable.levels))
+    return variable
+
+
+def _write_summary(summary: Summary) -> Document:
+    return {
+        "lower": summary.lower,
+        "upper": summary.upper,
+        "quartiles": summary.quartiles,
+        "typical": summary.typical,
+        "shares": summary.shares,
+    }
+
+
+def _read_summary(node: Node) -> Summary:
+    lower, upper, typical = (node[key].number() for key in ("lower", "upper", "typical"))
+    n_levels = len(node["levels"].value)
+    node.need(not n_levels or 0 == lower <= typical <= upper == n_levels - 1)
+    shares = node["shares"].array(n_levels or None)
+    return Summary(lower, upper, node["quartiles"].array(3), typical, shares)
+
+
+def _read_pair(node: Node, schema: Schema) -> PairSummary:
+    x, y = node["variables"].each(lambda name: name.choice(schema.variables), 2)
+    shares = node["shares"].array(len(x.levels) or None, len(y.levels) or None)
+    return PairSummary((x.name, y.name), shares)

@@ -1,0 +1,95 @@
+"""What each model keeps beside its estimate."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from ssanova.families import MeanFamily, Multinomial
+from ssanova.frames import Schema
+from ssanova.likelihood.estimate import Estimate
+from ssanova.records import (
+    CompetingRisksDetails,
+    MSVMDetails,
+    PolychotomousDetails,
+    RegressionDetails,
+)
+from ssanova.storage.node import Document, Node
+from ssanova.survival.grid import Clock
+from ssanova.survival.hazard import DiscreteHazard
+from ssanova.survival.intervals import CENSORED, Intervals
+from ssanova.svm.machine import Machine
+
+
+def _polychotomous(node: Node, schema: Schema, estimate: Estimate) -> PolychotomousDetails:
+    k, family = len(schema.response.levels), estimate.family
+    is_sound = type(family) is Multinomial and family.reference in family.codes
+    node.need(is_sound and sorted(getattr(family, "codes", ())) == [*range(k)])
+    return PolychotomousDetails(
+        node["class_mass"].array(k), node["prior_shifts"].array(k), node["costs"].array(k, k)
+    )
+
+
+def _regression(node: Node, _: Schema, estimate: Estimate) -> RegressionDetails:
+    node.need(isinstance(estimate.family, MeanFamily))
+    return RegressionDetails(node["has_trials"].flag(), node["trials"].optional(Node.scalar))
+
+
+def _competing_risks(node: Node, schema: Schema, estimate: Estimate) -> CompetingRisksDetails:
+    k, family, time = len(schema.response.levels), estimate.family, node["time"].text()
+    node.need(type(family) is DiscreteHazard and sorted(family.codes) == [CENSORED, *range(k)])
+    intervals = Intervals(node["edges"].array(None), node["instant"].number())
+    values = {
+        each["variable"].choice(schema.variables).name: each["values"].array(len(intervals))
+        for each in node["times"]
+    }
+    node["times"].need(time in values and len(intervals))
+    return CompetingRisksDetails(
+        class_mass=node["class_mass"].array(k),
+        time=time,
+        entry=node["entry"].optional(Node.text),
+        censored=node["censored"].optional(Node.scalar),
+        clock=Clock(intervals, values),
+    )
+
+
+def _msvm(node: Node, schema: Schema, machine: Machine) -> MSVMDetails:
+    k, n_components = len(schema.response.levels), len(machine.keys)
+    node.need(k > 1)
+    return MSVMDetails(
+        class_mass=node["class_mass"].array(k),
+        lambdas=node["lambdas"].array(n_components),
+        component_edf=node["component_edf"].array(k, n_components),
+        losses=node["losses"].array(k, k),
+        confusion_mass=node["confusion_mass"].array(k, k),
+        objective=node["objective"].number(),
+        duality_gap=node["duality_gap"].number(),
+        n_support=node["n_support"].whole(),
+        n_landmarks=node["n_landmarks"].whole(),
+    )
+
+
+_MODELS: Mapping[str, tuple[type, Callable[[Node, Schema, Any], Any]]] = {
+    "polychotomous": (PolychotomousDetails, _polychotomous),
+    "regression": (RegressionDetails, _regression),
+    "competing_risks": (CompetingRisksDetails, _competing_risks),
+    "msvm": (MSVMDetails, _msvm),
+}
+
+
+def model_of(details: Any) -> str:
+    return next(model for model, (kind, _) in _MODELS.items() if type(details) is kind)
+
+
+def write_details(details: Any) -> Document:
+    found = {each.name: getattr(details, each.name) for each in fields(details)}
+    if clock := found.pop("clock", None):
+        found |= {
+            "edges": clock.intervals.edges,
+            "instant": clock.intervals.instant,
+            "times": [{"variable": name, "values": own} for name, own in clock.values.items()],
+        }
+    return found
+
+
+def read_details(node: Node, model: Node, schema: Schema, estimate: Estimate | Machine) -> Any:
+    return model.choice(_MODELS)[1](node, schema, estimate)

@@ -1,0 +1,175 @@
+"""A fitted likelihood: its family, its coefficients, and what defines their covariance."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ssanova.algebra import BlockMatrix, Layout
+from ssanova.arrays import FloatArray
+from ssanova.design import Design
+from ssanova.errors import DataError
+from ssanova.families import FAMILIES, Family, Multinomial
+from ssanova.inference.widening import widening_of
+from ssanova.likelihood.estimate import Estimate, Sandwich, Widening
+from ssanova.storage.design import read_blocks, write_blocks
+from ssanova.storage.node import Document, Node, own_fields
+from ssanova.survival.hazard import DiscreteHazard
+
+_BUILT_IN: Mapping[str, type[Family]] = {
+    Multinomial.name: Multinomial,
+    DiscreteHazard.name: DiscreteHazard,
+    **{name: type(family) for name, family in FAMILIES.items()},
+}
+_PARAMETER_READERS: Mapping[Any, Callable[[Node], Any]] = {
+    float: Node.number,
+    int: Node.whole,
+    tuple[int, ...]: Node.wholes,
+}
+
+
+def write_estimate(estimate: Estimate) -> Document:
+    layout, widening, sandwich = estimate.layout, widening_of(estimate), estimate.sandwich
+    vectors = {
+        "coefficients": estimate.coefficients,
+        "score": estimate.score,
+        "precision": estimate.precision,
+        "edf": estimate.edf,
+        "interval_precision": widening.of_intervals,
+        "band_precision": widening.of_bands,
+    }
+    blocks = write_blocks(layout.design, {k: layout.by_function(v) for k, v in vectors.items()})
+    lambdas = iter(estimate.lambdas.T)
+    for place, component in enumerate([None, *layout.design.components]):
+        blocks[place]["lambdas"] = next(lambdas) if component and not component.parametric else None
+        blocks[place]["by_group"] = place >= len(blocks) - layout.n_grouped
+    return {
+        "family": _write_family(estimate.family),
+        "blocks": blocks,
+        "sigmas": [{"factor": factor, "sigma": sigma} for factor, sigma in estimate.sigmas.items()],
+        "hessian": _write_matrix(estimate.hessian),
+        "score_variance": estimate.score_variance and _write_matrix(estimate.score_variance),
+        "loss": estimate.loss,
+        "constant_loss": estimate.constant_loss,
+        "n": estimate.n,
+        "dispersion": estimate.dispersion,
+        "survey": sandwich
+        and {
+            "meat": sandwich.meat,
+            "df": sandwich.df,
+            "n_clusters": sandwich.n_clusters,
+            "n_strata": sandwich.n_strata,
+        },
+    }
+
+
+def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Estimate:
+    family, blocks = _read_family(node["family"], families), node["blocks"]
+    k = family.n_functions
+    coefficients = read_blocks(blocks, design, "coefficients", k)
+    layout = _read_layout(blocks, design, k)
+
+    def vector(key: str) -> FloatArray:
+        return layout.flat(read_blocks(blocks, design, key, k))
+
+    own = zip([*blocks][1:], design.components, strict=True)
+    lambdas = [block["lambdas"].array(k) for block, component in own if not component.parametric]
+    return Estimate(
+        layout=layout,
+        family=family,
+        coefficients=layout.flat(coefficients),
+        score=vector("score"),
+        precision=vector("precision"),
+        edf=vector("edf"),
+        lambdas=np.reshape(lambdas, (len(lambdas), k)).T,
+        sigmas={each["factor"].text(): each["sigma"].positive() for each in node["sigmas"]},
+        hessian=_read_matrix(node["hessian"], layout),
+        score_variance=node["score_variance"].optional(lambda own: _read_matrix(own, layout)),
+        loss=node["loss"].number(),
+        constant_loss=node["constant_loss"].number(),
+        n=node["n"].positive(),
+        dispersion=node["dispersion"].number(),
+        sandwich=node["survey"].optional(lambda own: _read_survey(own, layout.n_dense)),
+        widening=Widening(vector("interval_precision"), vector("band_precision")),
+    )
+
+
+def _write_family(family: Family) -> Document:
+    if _BUILT_IN.get(family.name, type(family)) is not type(family):
+        raise DataError(
+            f"your family has the name of the built-in {family.name!r}, and would be loaded as "
+            "that; give it a name of its own"
+        )
+    return {"name": family.name, "parameters": own_fields(family, f"your family {family.name!r}")}
+
+
+def _read_family(node: Node, families: Sequence[Family]) -> Family:
+    name, given = node["name"].text(), node["parameters"]
+    own = {family.name: family for family in families}
+    if name not in {*_BUILT_IN, *own}:
+        raise DataError(
+            f"the fit uses your family {name!r}, and files hold no code; "
+            "load it with families=[family]"
+        )
+    parameters = {
+        field.name: _PARAMETER_READERS.get(field.type, Node.plain)(given[field.name])
+        for field in fields(_BUILT_IN.get(name) or own[name])
+    }
+    family = (
+        _BUILT_IN[name](**parameters) if name in _BUILT_IN else replace(own[name], **parameters)
+    )
+    node.need(family.n_functions > 0 and all(given[key].positive() for key in family.estimated))
+    return family
+
+
+def _read_layout(blocks: Node, design: Design, n_functions: int) -> Layout:
+    by_group = [block["by_group"].flag() for block in blocks]
+    blocks.need(by_group == sorted(by_group) and not by_group[0], "has groups before dense blocks")
+    layout = Layout(design, n_functions, sum(by_group))
+    for component in design.components[len(layout.dense_design.components) :]:
+        blocks.need(component.is_random and not component.parametric, "holds a curve by group")
+    return layout
+
+
+def _write_matrix(matrix: BlockMatrix) -> Document:
+    between = None
+    if matrix.between is not None:
+        entries = sparse.coo_array(matrix.between, copy=True)
+        entries.sum_duplicates()
+        between = {"rows": entries.row, "columns": entries.col, "values": entries.data}
+    return {
+        "dense": matrix.dense,
+        "cross": matrix.cross,
+        "within": matrix.within,
+        "between": between,
+    }
+
+
+def _read_matrix(node: Node, layout: Layout) -> BlockMatrix:
+    n_dense, n_grouped = layout.n_dense, layout.size - layout.n_dense
+    node["within"].need(len([*node["within"]]) == len(layout.tiers))
+    within = []
+    for own, tier in zip(node["within"], layout.tiers, strict=True):
+        width, left_over = divmod(layout.n_functions * tier.n_columns, tier.n_groups)
+        own.need(not left_over)
+        within.append(own.array(tier.n_groups, width, width))
+    return BlockMatrix(
+        node["dense"].array(n_dense, n_dense),
+        node["cross"].array(n_grouped, n_dense),
+        tuple(within),
+        _read_sparse(node["between"], n_grouped) if len(within) > 1 else None,
+    )
+
+
+def _read_sparse(node: Node, size: int) -> Any:
+    values = node["values"].array(None)
+    places = [node[key].array(len(values), of=np.int64) for key in ("rows", "columns")]
+    node.need(np.min(places) >= 0 and np.max(places) < size)
+    return sparse.csr_array((values, tuple(places)), shape=(size, size))
+
+
+def _read_survey(node: Node, n_dense: int) -> Sandwich:
+    meat, df = node["meat"].array(n_dense, n_dense), node["df"].number()
+    return Sandwich(meat, df, node["n_clusters"].number(), node["n_strata"].whole())

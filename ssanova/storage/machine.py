@@ -1,0 +1,49 @@
+"""A fitted support vector machine."""
+
+from ssanova.design import Design
+from ssanova.frames import Schema
+from ssanova.kernels.gaussian import GaussianKernel
+from ssanova.storage.design import read_blocks, write_blocks
+from ssanova.storage.node import Document, Node
+from ssanova.svm.machine import Coordinates, GaussianTerm, Machine
+
+
+def write_machine(machine: Machine) -> Document:
+    return {
+        "blocks": write_blocks(machine.design, {"coefficients": machine.coefficients}),
+        "gaussians": [
+            {
+                "term": each.coordinates.term,
+                "variables": each.coordinates.names,
+                "centre": each.coordinates.centre,
+                "scale": each.coordinates.scale,
+                "sigma": each.kernel.sigma,
+                "centres": each.centres,
+                "centres_are_rows": True,
+                "coefficients": each.coefficients,
+                "means": each.means,
+            }
+            for each in machine.gaussians
+        ],
+    }
+
+
+def read_machine(node: Node, design: Design, schema: Schema) -> Machine:
+    k = len(schema.response.levels)
+    gaussians = node["gaussians"].each(lambda each: _read_gaussian(each, schema, k))
+    return Machine(design, read_blocks(node["blocks"], design, "coefficients", k), gaussians)
+
+
+def _read_gaussian(node: Node, schema: Schema, k: int) -> GaussianTerm:
+    term = node["term"].choice({term.label: term for term in schema.formula.terms})
+    names = node["variables"].texts()
+    node["variables"].need(names and set(names) <= set(term.factors[0].names))
+    centre, scale = node["centre"].array(len(names)), node["scale"].array(len(names))
+    n_centres = node["centres"].length()
+    return GaussianTerm(
+        coordinates=Coordinates(term.label, names, centre, scale),
+        kernel=GaussianKernel(node["sigma"].positive()),
+        centres=node["centres"].array(n_centres, len(names)),
+        coefficients=node["coefficients"].array(k, n_centres),
+        means=node["means"].array(k),
+    )
