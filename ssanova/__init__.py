@@ -3,8 +3,8 @@
 from ssanova import datasets
 from ssanova.errors import ConvergenceWarning, DataError, DataWarning, FormulaError
 from ssanova.kernels.kernel import Kernel
-from ssanova.models.competing_fit import CompetingRisksFit
 from ssanova.models.competing_risks import competing_risks
+from ssanova.models.competing_risks_fit import CompetingRisksFit
 from ssanova.models.loading import load
 from ssanova.models.msvm import msvm
 from ssanova.models.msvm_fit import MSVMFit

@@ -5,7 +5,7 @@ from typing import Any
 
 from ssanova.arrays import FloatArray
 from ssanova.design.summaries import Summaries
-from ssanova.frames import Schema
+from ssanova.frames import Schema, Training
 from ssanova.likelihood.estimate import Estimate
 from ssanova.survival.grid import Clock
 from ssanova.svm.machine import Machine
@@ -21,6 +21,12 @@ class DataRecord:
     n_rows: int
     n: float  # what the rows count as
     n_dropped: int
+
+    @staticmethod
+    def of(training: Training, summaries: Summaries) -> "DataRecord":
+        return DataRecord(
+            training.schema, summaries, training.n_rows, training.n, training.n_dropped
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +64,9 @@ class MSVMDetails:
     n_landmarks: int
 
 
+ModelDetails = PolychotomousDetails | RegressionDetails | CompetingRisksDetails | MSVMDetails
+
+
 @dataclass(frozen=True, eq=False)
 class FitRecord:
     """The type of `details` says which model it is. Only the MSVM's estimate is a `Machine`."""
@@ -65,4 +74,4 @@ class FitRecord:
     data: DataRecord
     tuning: Tuning
     estimate: Estimate | Machine
-    details: PolychotomousDetails | RegressionDetails | CompetingRisksDetails | MSVMDetails
+    details: ModelDetails

@@ -18,6 +18,7 @@ class Binomial(MeanFamily):
     name = "binomial"
     link = LOGIT
     is_discrete = True
+    takes_trials = True
     support = "0 or 1, or with trials= a whole number of successes up to the trials"
 
     def checks(self) -> list[RowCheck]:

@@ -80,6 +80,7 @@ class MeanFamily(Family):
 
     link: ClassVar[Link] = LOG
     is_discrete: ClassVar[bool] = False  # the responses are whole numbers
+    takes_trials: ClassVar[bool] = False  # the response counts successes, and μ is their chance
     support: ClassVar[str] = "numbers"  # what `admits` lets through, for messages
 
     def admits(self, y: FloatArray) -> BoolArray:

@@ -1,6 +1,6 @@
 """Predictions against what happened."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -14,6 +14,9 @@ from ssanova.errors import DataError
 from ssanova.frames import NewRows
 from ssanova.inference.components import normal_multiplier
 
+# From what was observed and what was predicted: each row's, by the name of their mean.
+Losses = Callable[[FloatArray, FloatArray], dict[str, FloatArray]]
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -24,8 +27,9 @@ class Outcomes:
     observed: FloatArray
     counts: FloatArray  # how many observations each row holds
     weights: FloatArray  # positive
+    losses: Losses
     is_probability: bool
-    is_count: bool = False
+    is_count: bool
 
     @staticmethod
     def of(
@@ -33,55 +37,57 @@ class Outcomes:
         labels: Sequence[Any],
         predicted: FloatArray,
         observed: FloatArray,
+        losses: Losses,
         is_probability: bool,
+        is_count: bool = False,
     ) -> "Outcomes":
         """With the rows' roles "trials" and "weights". Rows of no weight are left out."""
         ones = np.ones(len(rows.offset))
         counts, weights = rows.roles.get("trials", ones), rows.roles.get("weights", ones)
         kept = weights > 0
         relative = weights[kept] / weights.max()
-        return Outcomes(
-            labels, predicted[:, kept], observed[:, kept], counts[kept], relative, is_probability
-        )
+        arrays = predicted[:, kept], observed[:, kept], counts[kept], relative
+        return Outcomes(labels, *arrays, losses, is_probability, is_count)
 
-    def mean(self, values: FloatArray) -> float:
-        return float(np.average(values, weights=self.counts * self.weights))
+    def scores(self) -> "pd.Series[float]":
+        losses, mass = self.losses(self.observed, self.predicted), self.counts * self.weights
+        means = {name: np.average(rows, weights=mass) for name, rows in losses.items()}
+        return pd.Series({**means, "n": self.counts.sum()})
 
-
-def calibration_frame(outcomes: Outcomes, bins: int, level: float) -> pd.DataFrame:
-    """`class`, `predicted`, `observed`, `lower`, `upper`, `n`, in bins of equal weight."""
-    multiplier, mass = normal_multiplier(level), outcomes.counts * outcomes.weights
-    frames = []
-    for label, predicted, observed in zip(
-        outcomes.labels, outcomes.predicted, outcomes.observed, strict=True
-    ):
-        places = bin_predictions(predicted, mass, bins)
-        total = np.bincount(places, mass)
-        mean = np.bincount(places, mass * observed) / total
-        effective = total**2 / np.bincount(places, mass * outcomes.weights)  # Kish's
-        if outcomes.is_probability:
-            lower, upper = wilson(mean, effective, multiplier)
-        else:
-            spread = np.bincount(places, mass * (observed - mean[places]) ** 2) / total
-            df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
-            margin = stdtrit(df, ndtr(multiplier)) * np.sqrt(spread / df)
-            lower, upper = mean - margin, mean + margin
-        if outcomes.is_count:
-            # Few events say little of their spread, so Poisson's score interval is the narrowest.
-            pull = multiplier**2 / effective
-            margin = np.sqrt(pull * mean + pull**2 / 4)
-            lower = np.fmin(lower, mean + pull / 2 - margin).clip(0)
-            upper = np.fmax(upper, mean + pull / 2 + margin)
-        columns = {
-            "class": label,
-            "predicted": np.bincount(places, mass * predicted) / total,
-            "observed": mean,
-            "lower": lower,
-            "upper": upper,
-            "n": np.rint(np.bincount(places, outcomes.counts)).astype(np.int64),
-        }
-        frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+    def calibration(self, bins: int, level: float) -> pd.DataFrame:
+        """`class`, `predicted`, `observed`, `lower`, `upper`, `n`, in bins of equal weight."""
+        multiplier, mass = normal_multiplier(level), self.counts * self.weights
+        frames = []
+        for label, predicted, observed in zip(
+            self.labels, self.predicted, self.observed, strict=True
+        ):
+            places = bin_predictions(predicted, mass, bins)
+            total = np.bincount(places, mass)
+            mean = np.bincount(places, mass * observed) / total
+            effective = total**2 / np.bincount(places, mass * self.weights)  # Kish's
+            if self.is_probability:
+                lower, upper = wilson(mean, effective, multiplier)
+            else:
+                spread = np.bincount(places, mass * (observed - mean[places]) ** 2) / total
+                df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
+                margin = stdtrit(df, ndtr(multiplier)) * np.sqrt(spread / df)
+                lower, upper = mean - margin, mean + margin
+            if self.is_count:
+                # Few events say little of their spread: Poisson's score interval is the least.
+                pull = multiplier**2 / effective
+                margin = np.sqrt(pull * mean + pull**2 / 4)
+                lower = np.fmin(lower, mean + pull / 2 - margin).clip(0)
+                upper = np.fmax(upper, mean + pull / 2 + margin)
+            columns = {
+                "class": label,
+                "predicted": np.bincount(places, mass * predicted) / total,
+                "observed": mean,
+                "lower": lower,
+                "upper": upper,
+                "n": np.rint(np.bincount(places, self.counts)).astype(np.int64),
+            }
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
 
 
 def wilson(mean: FloatArray, n: FloatArray, multiplier: float) -> tuple[FloatArray, FloatArray]:

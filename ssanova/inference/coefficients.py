@@ -11,10 +11,11 @@ from scipy.special import stdtr
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
 from ssanova.design.summaries import Summaries
+from ssanova.families import LOG
 from ssanova.formula import Term
 from ssanova.frames import Schema
 from ssanova.inference.components import CONSTANT
-from ssanova.inference.linearised import LOG
+from ssanova.inference.linearised import from_link
 from ssanova.inference.posterior import Posterior
 
 _PARTS = {"linear", "nominal", "ordinal"}
@@ -68,7 +69,7 @@ def coefficient_frame(
         }
     )
     if not posterior.estimate.family.is_quadratic:
-        ratios = LOG.inverse(frame[["estimate", "lower", "upper"]].to_numpy())
+        ratios = from_link(LOG, frame[["estimate", "lower", "upper"]].to_numpy())
         frame[["ratio", "ratio_lower", "ratio_upper"]] = ratios
     return frame.assign(shrunk=shrunk)
 

@@ -10,25 +10,15 @@ from scipy.special import stdtr
 from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
+from ssanova.families import IDENTITY, LOG
 from ssanova.frames import NewRows
+from ssanova.frames.inputs import Header, as_frame
+from ssanova.inference.estimand import Estimand
 from ssanova.inference.intervals import LIMITS, estimates_and_errors, limits, linearise, long_frame
-from ssanova.inference.linearised import (
-    IDENTITY,
-    LOG,
-    Dependence,
-    Estimand,
-    Linearised,
-    blocks_of,
-)
+from ssanova.inference.linearised import Dependence, Linearised, blocks_of, from_link
 from ssanova.inference.posterior import Posterior
 from ssanova.table import Table
 
-# By link. The first is the default.
-_SCALES = {
-    "logit": ("odds_ratio", "risk_ratio", "ratio", "difference"),
-    "log": ("ratio", "risk_ratio", "difference"),
-    "identity": ("difference", "ratio"),
-}
 _AVERAGED_ROWS = 8192
 
 
@@ -38,31 +28,58 @@ class _Scale:
 
     estimand: Estimand
     name: str
+    reference: int | None = None  # the place of the quantity that odds are against
 
     @property
     def labels(self) -> list[Any]:
-        reference = self.estimand.reference if self.name == "odds_ratio" else None
-        return [label for place, label in enumerate(self.estimand.labels) if place != reference]
+        return [label for i, label in enumerate(self.estimand.labels) if i != self.reference]
 
     def transform(self, linked: Linearised) -> Linearised:
-        link, reference = self.estimand.link, self.estimand.reference
+        link, reference = self.estimand.link, self.reference
         if self.name == "difference":
-            return link.mean(linked)
+            return linked.means(link)
         if link == IDENTITY and (linked.value <= 0).any():
             raise DataError(
                 f"a ratio needs positive means, but one is {linked.value.min():.4g}; "
                 "use scale='difference'"
             )
         if self.name != "odds_ratio":
-            return link.log_mean(linked)
+            return linked.log_means(link)
         if reference is None:
             return linked
         identity = np.eye(len(self.estimand.labels))
-        return link.log_mean(linked).mixed(np.delete(identity - identity[reference], reference, 0))
+        return linked.log_means(link).mixed(np.delete(identity - identity[reference], reference, 0))
+
+
+def compare(
+    estimand: Estimand,
+    a: Any,
+    b: Any,
+    scale: str | None,
+    level: float,
+    average: bool = False,
+    weights: Any = None,
+) -> pd.DataFrame:
+    """`contrast_frame` of the user's rows.
+
+    A side of several rows that has the column `weights` is weighted by its own; else the longer is.
+    """
+    if weights is not None and not average:
+        raise DataError("weights are those of an average; pass average=True too")
+    sides = [estimand.read(a), estimand.read(b)]
+    if weights is not None:
+        sizes = [len(side.index) for side in sides]
+        has_own = [
+            isinstance(weights, str) and size > 1 and weights in Header(as_frame(new)).names
+            for new, size in zip((a, b), sizes, strict=True)
+        ]
+        has_own[sizes.index(max(sizes))] |= not any(has_own)
+        for place in np.flatnonzero(has_own):
+            sides[place] = estimand.predictors.read_with((a, b)[place], weights=weights)
+    return contrast_frame(estimand, sides[0], sides[1], scale, level, average)
 
 
 def contrast_frame(
-    posterior: Posterior,
     estimand: Estimand,
     a: NewRows,
     b: NewRows,
@@ -74,10 +91,13 @@ def contrast_frame(
 
     With `average` it compares their mean estimands, and there is no `row`.
     """
-    allowed, multiplier = _SCALES[estimand.link.name], posterior.multiplier(level)
+    posterior, allowed = estimand.posterior, estimand.contrasts
+    multiplier = posterior.multiplier(level)
     if scale is not None and scale not in allowed:
         raise DataError(f"scale must be one of {', '.join(map(repr, allowed))}, not {scale!r}")
-    chosen = _Scale(estimand, scale or allowed[0])
+    scale = scale or estimand.usual_contrast
+    estimand, reference = estimand.with_reference() if scale == "odds_ratio" else (estimand, None)
+    chosen = _Scale(estimand, scale, reference)
     if average:
         (first, of_first), (second, of_second) = (
             _averaged(posterior, chosen, *side) for side in _populations(a, b)
@@ -96,7 +116,7 @@ def contrast_frame(
         estimate, errors = estimates_and_errors(posterior, difference, len(in_a))
     back = IDENTITY if chosen.name == "difference" else LOG
     numbers = np.full((4, len(estimate), len(index)), np.nan)
-    numbers[:3, :, complete] = back.inverse(limits(estimate, multiplier * errors))
+    numbers[:3, :, complete] = from_link(back, limits(estimate, multiplier * errors))
     ratio = np.divide(np.abs(estimate), errors, out=np.zeros_like(errors), where=errors > 0)
     numbers[3][:, complete] = 2 * stdtr(posterior.df, -ratio)
     frame = long_frame(index, chosen.labels, dict(zip((*LIMITS, "p_value"), numbers, strict=True)))
@@ -146,7 +166,7 @@ def _averaged(
     size = len(estimand.labels)
     total, jacobian = np.zeros(size), np.zeros((size * layout.n_functions, layout.design.n_columns))
     for block in blocks_of(len(places), _AVERAGED_ROWS):
-        mean, own = estimand.link.mean(linearise(estimand, rows, places[block])), shares[block]
+        mean, own = linearise(estimand, rows, places[block]).means(estimand.link), shares[block]
         total += mean.value @ own
         for part in mean.parts:
             slopes = (part.slopes * own).reshape(len(jacobian), -1)
@@ -154,6 +174,6 @@ def _averaged(
                 jacobian += matrix.project(slopes[:, : len(table)])
                 slopes = slopes[:, len(table) :]
     of_means = Linearised(total[:, None], (Dependence(np.eye(size)[:, :, None], {}),))
-    result = scale.transform(estimand.link.of(of_means))
+    result = scale.transform(of_means.linked(estimand.link))
     by_mean = jacobian.reshape(size, layout.n_functions, -1)
     return result.value, np.tensordot(result.parts[0].slopes[:, :, 0], by_mean, 1)

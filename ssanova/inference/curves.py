@@ -1,17 +1,19 @@
-"""Contrasts and slopes along one column, the others held fixed."""
+"""Any estimand, its contrasts and its slopes along one column, the others held fixed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ssanova.design.summaries import Summaries
 from ssanova.errors import DataError
-from ssanova.frames import Schema
-from ssanova.inference.grids import column_name, profile_frame
-from ssanova.inference.intervals import LIMITS
+from ssanova.frames import read_new
+from ssanova.inference.contrasts import compare, contrast_frame
+from ssanova.inference.display import of_classes, retyped, shown_as
+from ssanova.inference.estimand import Estimand
+from ssanova.inference.grids import column_name, read_at
+from ssanova.inference.intervals import LIMITS, interval_frame
+from ssanova.inference.predictors import Predictors, as_list
 
 # Of the range or, as a logarithm bends fastest near zero, of the value itself: small against the
 # finest detail of any fit, large against rounding error.
@@ -20,60 +22,114 @@ _LEAST_VALUE = 1e-4  # of the range
 _LEAST_ROUNDINGS = 64
 
 
-@dataclass(frozen=True)
-class Curve:
-    """Rows along `x`, for each combination of the values in `at`."""
+def profiles_by(
+    predictors: Predictors, x: str, by: str | None, at: Mapping[str, Any] | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rows along `x` at each level or quartile of `by`, and the other columns that vary."""
+    at, variables = predictors.distinct(at), predictors.schema.variables
+    predictors.profiles([x], {} if by is None else {by: []})  # refuses what is not a column
+    if by == x:
+        raise DataError(f"by must be another variable than x, not {x!r} again")
+    if by is not None and by not in at:
+        quartiles = predictors.summaries.variables[by].quartiles
+        at[by] = variables[by].levels or variables[by].decode(np.unique(quartiles))
+    if x in at:
+        at[x] = variables[x].decode(np.unique(predictors.codes(x, at[x])))
+    varying = [name for name in at if name != x and (name == by or len(as_list(at[name])) > 1)]
+    return predictors.profiles([x], at), [shown_as(name) for name in varying]
 
-    schema: Schema
-    summaries: Summaries
-    x: str
-    at: Mapping[str, Any]
 
-    @property
-    def rows(self) -> pd.DataFrame:
-        return profile_frame(self.schema, self.summaries, [self.x], self.at)
+def curve_frame(
+    estimand: Estimand,
+    x: str,
+    by: str | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    prediction: bool = False,
+) -> pd.DataFrame:
+    return estimates_at(estimand, profiles_by(estimand.predictors, x, by, at)[0], level, prediction)
 
-    def rows_at(self, reference: Any) -> pd.DataFrame:
-        """The same rows, with `x` at one value: by default its median or commonest level."""
-        rows, variable = self.rows, self.schema.variables[self.x]
-        if reference is None:
-            reference = variable.decode([self.summaries.variables[self.x].typical])[0]
-        if pd.api.types.is_list_like(reference) or pd.isna(reference):
-            raise DataError(f"reference must be one value of {self.x!r}, not {reference!r}")
-        rows[self.x] = reference
-        return rows
 
-    def neighbours(self) -> tuple[pd.DataFrame, pd.DataFrame, "pd.Series[float]"]:
-        """The rows a little above and below, and the distance between them."""
-        above, below = self.rows, self.rows
-        variable, summary = self.schema.variables[self.x], self.summaries.variables[self.x]
-        if variable.is_categorical or summary.upper == summary.lower:
-            what = "categorical; compare its levels with contrast_curve"
-            raise DataError(
-                f"{self.x!r} has no slope, as it is {what if variable.levels else 'constant'}"
-            )
-        points, width = variable.encode(above[self.x]), summary.upper - summary.lower
-        least = _LEAST_VALUE * width if variable.kind == "number" else width
-        sizes = np.abs(points)
-        step = np.maximum(_STEP * sizes.clip(least, width), _LEAST_ROUNDINGS * np.spacing(sizes))
-        # Not past the ends of the range, where a computed variable may be undefined.
-        upper = np.minimum(points + step, np.maximum(points, summary.upper))
-        lower = np.maximum(points - step, np.minimum(points, summary.lower))
-        above[self.x], below[self.x] = variable.decode(upper), variable.decode(lower)
-        # Dates and durations were rounded on the way.
-        steps = variable.encode(above[self.x]) - variable.encode(below[self.x])
-        return above, below, pd.Series(steps)
+def estimates_at(
+    estimand: Estimand, rows: pd.DataFrame, level: float, prediction: bool = False
+) -> pd.DataFrame:
+    """Intervals, class by class, beside the rows that they are for."""
+    schema = estimand.predictors.schema
+    intervals = interval_frame(estimand, rows, level, prediction)
+    intervals = of_classes(schema, intervals, intervals["class"].unique())
+    variables = retyped(schema, rows).iloc[intervals["row"]].set_axis(intervals.index)
+    parts = [intervals[["class"]], variables, intervals[list(LIMITS)]]
+    return pd.concat(parts, axis=1).reset_index(drop=True)
 
-    def frame(self, contrasts: pd.DataFrame) -> pd.DataFrame:
-        """From the rows' contrasts: `class`, `x`, the columns that `at` varies, and the limits."""
-        varied = [name for name, value in self.at.items() if pd.api.types.is_list_like(value)]
-        order = np.argsort(pd.factorize(contrasts["class"])[0], kind="stable")
-        contrasts = contrasts.iloc[order].reset_index(drop=True)
-        rows = self.rows[list(dict.fromkeys([self.x, *varied]))].iloc[contrasts["row"]]
-        rows = rows.rename(columns=lambda name: column_name(name, ("class", *LIMITS)))
-        parts = [contrasts[["class"]], rows.reset_index(drop=True), contrasts[list(LIMITS)]]
-        return pd.concat(parts, axis=1)
 
-    def slope_frame(self, differences: pd.DataFrame, steps: "pd.Series[float]") -> pd.DataFrame:
-        distance = steps.to_numpy()[differences["row"]]
-        return self.frame(differences.assign(**{n: differences[n] / distance for n in LIMITS}))
+def surface_frame(
+    estimand: Estimand, x: str, y: str, at: Mapping[str, Any] | None, level: float
+) -> pd.DataFrame:
+    if x == y:
+        raise DataError(f"x and y must be different variables, not both {x!r}")
+    predictors = estimand.predictors
+    return estimates_at(estimand, predictors.profiles([x, y], predictors.distinct(at)), level)
+
+
+def contrast_curve_frame(
+    estimand: Estimand,
+    x: str,
+    reference: Any,
+    *,
+    at: Mapping[str, Any] | None = None,
+    scale: str | None = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """Against one value of `x`: by default its median or commonest level."""
+    predictors = estimand.predictors
+    rows = predictors.profiles([x], at)
+    if reference is None:
+        typical = predictors.summaries.variables[x].typical
+        reference = predictors.schema.variables[x].decode([typical])[0]
+    if pd.api.types.is_list_like(reference) or pd.isna(reference):
+        raise DataError(f"reference must be one value of {x!r}, not {reference!r}")
+    contrasts = compare(estimand, rows, _with(rows, x, reference), scale, level)
+    return _beside(rows, x, at, contrasts)
+
+
+def slope_frame(
+    estimand: Estimand, x: str, at: Mapping[str, Any] | None, level: float
+) -> pd.DataFrame:
+    """From the difference between rows a little above and a little below."""
+    schema, rows = estimand.predictors.schema, estimand.predictors.profiles([x], at)
+    variable, summary = schema.variables[x], estimand.predictors.summaries.variables[x]
+    if variable.is_categorical or summary.upper == summary.lower:
+        what = "categorical; compare its levels with contrast_curve"
+        raise DataError(f"{x!r} has no slope, as it is {what if variable.levels else 'constant'}")
+    points, width = variable.encode(rows[x]), summary.upper - summary.lower
+    least = _LEAST_VALUE * width if variable.kind == "number" else width
+    sizes = np.abs(points)
+    step = np.maximum(_STEP * sizes.clip(least, width), _LEAST_ROUNDINGS * np.spacing(sizes))
+    # Not past the ends of the range, where a computed variable may be undefined.
+    upper = np.minimum(points + step, np.maximum(points, summary.upper))
+    lower = np.maximum(points - step, np.minimum(points, summary.lower))
+    above, below = (_with(rows, x, variable.decode(end)) for end in (upper, lower))
+    pair = estimand.read(above), read_new(schema, below)
+    differences = contrast_frame(estimand, *pair, "difference", level)
+    # Dates and durations were rounded on the way.
+    steps = (variable.encode(above[x]) - variable.encode(below[x]))[differences["row"]]
+    return _beside(rows, x, at, differences.assign(**{n: differences[n] / steps for n in LIMITS}))
+
+
+def _with(rows: pd.DataFrame, x: str, values: Any) -> pd.DataFrame:
+    changed = rows.copy()
+    changed[x] = values
+    return changed
+
+
+def _beside(
+    rows: pd.DataFrame, x: str, at: Mapping[str, Any] | None, contrasts: pd.DataFrame
+) -> pd.DataFrame:
+    """From the rows' contrasts: `class`, `x`, the columns that `at` varies, and the limits."""
+    varied = [name for name, value in read_at(at).items() if pd.api.types.is_list_like(value)]
+    order = np.argsort(pd.factorize(contrasts["class"])[0], kind="stable")
+    contrasts = contrasts.iloc[order].reset_index(drop=True)
+    rows = rows[list(dict.fromkeys([x, *varied]))].iloc[contrasts["row"]]
+    rows = rows.rename(columns=lambda name: column_name(name, ("class", *LIMITS)))
+    parts = [contrasts[["class"]], rows.reset_index(drop=True), contrasts[list(LIMITS)]]
+    return pd.concat(parts, axis=1)

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import FloatArray
+from ssanova.families import LOGIT
 from ssanova.frames import NewRows
-from ssanova.inference.linearised import Estimand, Linearised, blocks_of, take
+from ssanova.inference.estimand import Estimand
+from ssanova.inference.linearised import Linearised, blocks_of, from_link, take
 from ssanova.inference.posterior import Posterior
 
 LIMITS = ("estimate", "lower", "upper")
+_LEAST_PROBABILITY = 1e-290  # zero comes back from the logit below this
 
 
 def linearise(estimand: Estimand, rows: NewRows, places: Any) -> Linearised:
@@ -33,18 +36,18 @@ def limits(estimate: FloatArray, margin: FloatArray) -> FloatArray:
 
 
 def interval_frame(
-    posterior: Posterior,
-    estimand: Estimand,
-    rows: NewRows,
-    level: float,
-    noise: FloatArray | float = 0.0,
+    estimand: Estimand, new: Any, level: float, prediction: bool = False
 ) -> pd.DataFrame:
-    """`row`, `class`, `estimate`, `lower`, `upper`. `noise` is a variance to add to each row's."""
-    multiplier = posterior.multiplier(level)
+    """`row`, `class`, `estimate`, `lower`, `upper`. With `prediction`, of new observations."""
+    rows = estimand.read(new)
+    noise = estimand.noise(rows.values) if prediction else 0.0
+    multiplier = estimand.posterior.multiplier(level)
     estimate, errors = estimates_and_errors(
-        posterior, lambda block: linearise(estimand, rows, block), len(rows.offset)
+        estimand.posterior, lambda block: linearise(estimand, rows, block), len(rows.offset)
     )
-    numbers = estimand.link.inverse(limits(estimate, multiplier * np.sqrt(errors**2 + noise)))
+    numbers = from_link(estimand.link, limits(estimate, multiplier * np.sqrt(errors**2 + noise)))
+    if estimand.link == LOGIT:
+        numbers[numbers < _LEAST_PROBABILITY] = 0.0
     columns = dict(zip(LIMITS, rows.expand(numbers.T).T, strict=True))
     return long_frame(rows.index, estimand.labels, columns)
 

@@ -1,17 +1,18 @@
 """Values with their Jacobian in the coefficients, which is all that intervals need of a model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, log_expit
 
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
+from ssanova.families import LOG, LOGIT, Link
 
 _LEAST = 1e-300
-_MOST_PROBABLE = 1 - 1e-16
+_ROUNDING = 1e-16
 
 
 @dataclass(frozen=True)
@@ -39,57 +40,36 @@ class Linearised:
         parts = (Dependence(np.tensordot(mixing, p.slopes, 1), p.values) for p in self.parts)
         return Linearised(mixing @ self.value, tuple(parts))
 
+    def linked(self, link: Link) -> "Linearised":
+        """From means, which are kept just inside the link's range."""
+        lowest, highest = link.inverse(np.array([-np.inf, np.inf]))
+        value = link.of(self.value.clip(lowest + _LEAST, highest - _ROUNDING))
+        return self.chain(value, 1 / link.slope(value))
+
+    def means(self, link: Link) -> "Linearised":
+        """From values on the link's scale."""
+        with np.errstate(over="ignore"):
+            return self.chain(link.inverse(self.value), link.slope(self.value))
+
+    def log_means(self, link: Link) -> "Linearised":
+        """From values on the link's scale; directly where that keeps small means exact."""
+        if link == LOGIT:
+            return self.chain(log_expit(self.value), expit(-self.value))
+        return self if link == LOG else self.means(link).linked(LOG)
+
+    def __getitem__(self, quantities: slice) -> "Linearised":
+        parts = (Dependence(p.slopes[quantities], p.values) for p in self.parts)
+        return Linearised(self.value[quantities], tuple(parts))
+
     def __sub__(self, other: "Linearised") -> "Linearised":
         negated = (Dependence(-p.slopes, p.values) for p in other.parts)
         return Linearised(self.value - other.value, (*self.parts, *negated))
 
 
-@dataclass(frozen=True)
-class Link:
-    """The scale on which errors are about normal, and intervals symmetric."""
-
-    name: Literal["identity", "log", "logit"]
-
-    def of(self, mean: Linearised) -> Linearised:
-        if self.name == "identity":
-            return mean
-        value = mean.value.clip(_LEAST, _MOST_PROBABLE if self.name == "logit" else None)
-        if self.name == "log":
-            return mean.chain(np.log(value), 1 / value)
-        return mean.chain(logit(value), 1 / (value * (1 - value)))
-
-    def inverse(self, linked: FloatArray) -> FloatArray:
-        if self.name == "identity":
-            return linked
-        with np.errstate(over="ignore"):
-            return np.asarray(np.exp(linked) if self.name == "log" else expit(linked))
-
-    def mean(self, linked: Linearised) -> Linearised:
-        if self.name == "identity":
-            return linked
-        mean = self.inverse(linked.value)
-        return linked.chain(mean, mean if self.name == "log" else mean * expit(-linked.value))
-
-    def log_mean(self, linked: Linearised) -> Linearised:
-        if self.name == "logit":
-            return linked.chain(log_expit(linked.value), expit(-linked.value))
-        return linked if self.name == "log" else LOG.of(linked)
-
-
-IDENTITY, LOG, LOGIT = Link("identity"), Link("log"), Link("logit")
-
-
-@dataclass(frozen=True)
-class Estimand:
-    """What a model estimates for a row: probabilities, a mean, cumulative incidences.
-
-    `linked(values, offset)` gives them on the link's scale; `link.of` takes means there.
-    """
-
-    labels: tuple[Any, ...]
-    link: Link
-    linked: Callable[[Values, FloatArray], Linearised]
-    reference: int | None = None  # odds are against this quantity; else against each's complement
+def from_link(link: Link, linked: FloatArray) -> FloatArray:
+    """A limit that is too far to hold comes back infinite."""
+    with np.errstate(over="ignore"):
+        return np.asarray(link.inverse(linked))
 
 
 def blocks_of(n_rows: int, size: int) -> Iterator[slice]:

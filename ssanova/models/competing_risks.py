@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ssanova.design import describe
-from ssanova.design.summaries import Summaries
+from ssanova.design.summaries import summarise
 from ssanova.errors import DataError
 from ssanova.frames import Role, read_training
 from ssanova.frames.labels import plain
 from ssanova.kernels.table import UserKernels
 from ssanova.models.classes import canonical_order, class_masses
-from ssanova.models.competing_fit import CompetingRisksFit
-from ssanova.models.competing_time import (
+from ssanova.models.competing_risks_fit import CompetingRisksFit
+from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
+from ssanova.models.options import read_kernels
+from ssanova.records import CompetingRisksDetails, DataRecord
+from ssanova.survival.clock import (
     TIME_CHECKS,
     check_follow_up,
     exposures,
@@ -23,8 +26,6 @@ from ssanova.models.competing_time import (
     set_clock,
     with_time_at_risk,
 )
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
-from ssanova.models.options import read_kernels
 from ssanova.survival.hazard import DiscreteHazard
 from ssanova.survival.intervals import CENSORED
 from ssanova.survival.risk_sets import IntervalLoss
@@ -115,18 +116,9 @@ def competing_risks(
         codes = canonical_order(description, masses)
         exposure = training.source.reduce(partial(exposures, clock))
         description = on_the_clock(description, clock, exposure)
-
-        def make(summaries: Summaries, **fields: Any) -> CompetingRisksFit:
-            return CompetingRisksFit(
-                summaries=with_time_at_risk(summaries, description, clock),
-                time=time,
-                entry=entry,
-                censored=plain(censored),
-                clock=clock,
-                class_mass=masses,
-                **fields,
-            )
-
+        summaries = with_time_at_risk(summarise(description), description, clock)
+        details = CompetingRisksDetails(masses, time, entry, plain(censored), clock)
+        make = partial(CompetingRisksFit, DataRecord.of(training, summaries), details=details)
         family = DiscreteHazard((CENSORED, *codes), CENSORED, float(exposure.sum() / training.n))
         return fit_model(
             make,

@@ -17,7 +17,6 @@ from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.solving import Options, Solution
 from ssanova.losses import Loss, Observations
-from ssanova.models.base import common_fields
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
 from ssanova.progress import progress_bar
@@ -57,13 +56,12 @@ def fit_model(
     *,
     class_mass: FloatArray | None = None,
 ) -> AnyFit:
-    """Tune and fit. `make` takes the common fields of a fit; `labels` name the family's logits."""
+    """Tune and fit. `make` takes a `tuning` and an `estimate`; `labels` name the logits."""
     criterion = read_criterion(request.criterion, CRITERIA)
     options = _options(request, "gacv" if callable(criterion) else criterion, description, labels)
-    common = common_fields(training, description)
 
     def as_fit(estimate: Estimate, tuning: Tuning) -> AnyFit:
-        return make(**common, tuning=tuning, estimate=estimate)
+        return make(tuning=tuning, estimate=estimate, training_frame=training.frame)
 
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)

@@ -1,4 +1,4 @@
-"""Saved records as fits."""
+"""A saved fit, as the class that its record calls for."""
 
 import os
 from collections.abc import Sequence
@@ -6,12 +6,26 @@ from typing import Any
 
 from ssanova.families import Family
 from ssanova.kernels.table import UserKernels
-from ssanova.models.competing_fit import CompetingRisksFit
+from ssanova.models.competing_risks_fit import CompetingRisksFit
+from ssanova.models.fit import Fit
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.options import read_kernels
 from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.models.regression_fit import RegressionFit
+from ssanova.records import (
+    CompetingRisksDetails,
+    MSVMDetails,
+    PolychotomousDetails,
+    RegressionDetails,
+)
 from ssanova.storage.fits import read
+
+_CLASSES: dict[type, type[Fit]] = {
+    PolychotomousDetails: PolychotomousFit,
+    RegressionDetails: RegressionFit,
+    CompetingRisksDetails: CompetingRisksFit,
+    MSVMDetails: MSVMFit,
+}
 
 
 def load(
@@ -50,7 +64,5 @@ def load(
     'ret ~ dur + gly'
     """
     record = read(path, read_kernels(kernels), families)
-    kinds: Any = (PolychotomousFit, RegressionFit, MSVMFit, CompetingRisksFit)
-    kind = next(k for k in kinds if k.__name__[:-3] == type(record.details).__name__[:-7])
-    estimate = {"machine" if kind is MSVMFit else "estimate": record.estimate}
-    return kind(tuning=record.tuning, **vars(record.data), **vars(record.details), **estimate)
+    kind = _CLASSES[type(record.details)]
+    return kind(record.data, record.tuning, record.estimate, record.details)

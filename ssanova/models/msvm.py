@@ -9,10 +9,10 @@ import pandas as pd
 
 from ssanova.arrays import FloatArray
 from ssanova.design import describe
+from ssanova.design.summaries import summarise
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import is_distributed, read_costs, read_priors, read_training
 from ssanova.kernels.table import UserKernels
-from ssanova.models.base import common_fields
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.options import (
@@ -24,6 +24,7 @@ from ssanova.models.options import (
     read_seed,
 )
 from ssanova.progress import progress_bar
+from ssanova.records import DataRecord, MSVMDetails
 from ssanova.svm.fitting import MachineEstimate
 from ssanova.svm.machine import Key
 from ssanova.svm.rows import distinct_rows
@@ -123,15 +124,12 @@ def msvm(
         if (shares := read_priors(priors, classes)) is not None:
             losses = losses * (shares * masses.sum() / masses)[:, None]
         rows = distinct_rows(table, losses, canonical_order(description, masses))
-        common = common_fields(training, description)
+        record = DataRecord.of(training, summarise(description))
 
         def as_fit(fitted: MachineEstimate, tuning: Tuning) -> MSVMFit:
             is_support = fitted.solution.duals.max(axis=0)[rows.of_rows] > 0
-            return MSVMFit(
-                **common,
-                tuning=tuning,
+            details = MSVMDetails(
                 class_mass=masses,
-                machine=fitted.machine,
                 lambdas=fitted.lambdas,
                 component_edf=fitted.edf,
                 losses=losses,
@@ -140,8 +138,8 @@ def msvm(
                 duality_gap=fitted.solution.gap,
                 n_support=int(is_support.sum()),
                 n_landmarks=fitted.n_landmarks,
-                is_support=is_support,
             )
+            return MSVMFit(record, tuning, fitted.machine, details, training.frame, is_support)
 
         def by_user(fitted: MachineEstimate) -> float:
             empty = np.empty((0, 0))

@@ -13,10 +13,9 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Ranks
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.errors import DataError
+from ssanova.inference.smoothing import LAMBDA_KEYS
 from ssanova.kernels.kernel import Kernel
 from ssanova.kernels.table import UserKernels
-
-_KEYS = ["class", "term", "component"]
 
 
 def read_criterion(criterion: Any, names: Collection[str]) -> Any:
@@ -67,12 +66,6 @@ def checked_value(value: Any) -> float:
     return float(value)
 
 
-def smoothing_frame(rows: Sequence[tuple[Any, ...]], sigmas: Mapping[str, float]) -> pd.DataFrame:
-    """A fit's `smoothing`, which `FixedLambdas` reads back. `sigmas` are by term."""
-    frame = pd.DataFrame(rows, columns=[*_KEYS, "lambda", "edf", "rank"])
-    return frame.assign(sigma=frame["term"].map(sigmas)) if sigmas else frame
-
-
 @dataclass(frozen=True)
 class FixedLambdas:
     """The option `lambdas`: one number, or a `smoothing` frame with its ranks and widths."""
@@ -82,9 +75,9 @@ class FixedLambdas:
     def __post_init__(self) -> None:
         given = self.given
         if isinstance(given, pd.DataFrame):
-            if absent := [name for name in [*_KEYS, "lambda"] if name not in given]:
+            if absent := [name for name in [*LAMBDA_KEYS, "lambda"] if name not in given]:
                 raise DataError(f"lambdas lacks the columns {absent}; give a fit's smoothing frame")
-            if given.duplicated(_KEYS).any():
+            if given.duplicated(LAMBDA_KEYS).any():
                 raise DataError("lambdas has two rows for the same class, term and component")
             values = pd.to_numeric(given["lambda"], errors="coerce")
             if not (values > 0).all():
@@ -99,7 +92,7 @@ class FixedLambdas:
         """(labels, components); each component is named by its term and its own name."""
         if not isinstance(self.given, pd.DataFrame):
             return np.full((len(labels), len(components)), float(self.given))
-        keys = self.given[_KEYS].itertuples(index=False, name=None)
+        keys = self.given[LAMBDA_KEYS].itertuples(index=False, name=None)
         known = dict(zip(keys, map(float, self.given["lambda"]), strict=True))
         wanted = [(label, *component) for label in labels for component in components]
         for label, term, name in wanted:

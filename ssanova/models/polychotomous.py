@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssanova.design import describe
+from ssanova.design.summaries import summarise
 from ssanova.families import Multinomial
 from ssanova.frames import class_codes, read_costs, read_priors, read_training
 from ssanova.kernels.table import UserKernels
@@ -16,6 +17,7 @@ from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.polychotomous_fit import PolychotomousFit
+from ssanova.records import DataRecord, PolychotomousDetails
 from ssanova.threads import single_threaded_blas
 
 
@@ -109,11 +111,10 @@ def polychotomous(
         if reference is None:
             reference = classes[classes.index(0) if 0 in classes else codes[0]]
         shares = read_priors(priors, classes)
+        shifts = 0 * masses if shares is None else np.log(shares * masses.sum() / masses)
+        details = PolychotomousDetails(masses, shifts, read_costs(costs, classes))
         make = partial(
-            PolychotomousFit,
-            class_mass=masses,
-            prior_shifts=0 * masses if shares is None else np.log(shares * masses.sum() / masses),
-            costs=read_costs(costs, classes),
+            PolychotomousFit, DataRecord.of(training, summarise(description)), details=details
         )
         family = Multinomial(codes, class_codes("reference", [reference], classes)[0])
         return fit_model(

@@ -1,131 +1,161 @@
 """A fitted polychotomous model."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from ssanova.arrays import FloatArray
-from ssanova.families import Multinomial
-from ssanova.families.multinomial import log_softmax
-from ssanova.inference.calibration import Outcomes
-from ssanova.inference.linearised import LOGIT, Dependence, Estimand, Linearised
-from ssanova.models.base import lazy_on_dask
-from ssanova.models.drawing_risk import RiskDrawing
-from ssanova.models.summary import SummaryText
+from ssanova.design.design import Values
+from ssanova.estimands.probabilities import ClassProbabilities
+from ssanova.inference.curves import (
+    curve_frame,
+)
+from ssanova.models import classifying, estimating
+from ssanova.models.fit import lazy_on_dask
+from ssanova.models.likelihood_fit import LikelihoodFit
+from ssanova.records import (
+    PolychotomousDetails,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PolychotomousFit(RiskDrawing):
+@dataclass(frozen=True, eq=False, repr=False)
+class PolychotomousFit(LikelihoodFit):
     """The result of `polychotomous`."""
 
-    prior_shifts: FloatArray  # by class: log of its population share over its sample share
-    costs: FloatArray  # (true class, predicted class)
+    details: PolychotomousDetails
+
+    intervals = estimating.intervals
+    contrast = estimating.contrast
+    contrast_curve = estimating.contrast_curve
+    slopes = estimating.slopes
+    calibration = estimating.calibration
+    evaluate = estimating.evaluate
+    plot_contrast = estimating.plot_contrast
+    plot_calibration = estimating.plot_calibration
+    predict = classifying.predict
+    decision_grid = classifying.decision_grid
+    observations = classifying.observations
+    plot_boundary = classifying.plot_boundary
+    plot_pairs = classifying.plot_pairs
+
+    @property
+    def estimand(self) -> ClassProbabilities:
+        return ClassProbabilities(self.functions)
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, as in the data."""
+        return list(self.schema.response.levels)
 
     @property
     def reference(self) -> Any:
         """The class that logits and odds are expressed against."""
-        return self.classes[self._family.reference]
+        return self.functions.reference
 
     @lazy_on_dask
     def predict_proba(self, new: Any) -> pd.DataFrame:
         """Each class's probability, for each row of `new`."""
-        rows = self._read(new)
-        return self._by_class(rows, self._probabilities(rows.values, rows.offset))
+        rows = self.estimand.read(new)
+        return classifying.by_class(
+            self.schema, rows, self.estimand.probabilities(rows.values, rows.offset)
+        )
 
     @lazy_on_dask
     def decision_function(self, new: Any) -> pd.DataFrame:
         """Each class's log odds against the reference, for each row of `new`."""
-        rows = self._read(new)
-        scores = self._scores(rows.values, rows.offset)
-        return self._by_class(rows, scores - scores[self._family.reference])
+        rows = self.estimand.read(new)
+        return classifying.by_class(
+            self.schema, rows, self.estimand.log_odds(rows.values, rows.offset)
+        )
 
-    @property
-    def _family(self) -> Multinomial:
-        assert isinstance(self.estimate.family, Multinomial)
-        return self.estimate.family
+    def merits(self, values: Values, offset: FloatArray) -> FloatArray:
+        """Minus the expected cost of predicting each class."""
+        return -self.details.costs.T @ self.estimand.probabilities(values, offset)
 
-    @property
-    def _placing(self) -> FloatArray:
-        """(classes, logits): gives each class its logit, and the baseline 0."""
-        return np.eye(len(self.classes))[:, self._family.codes[1:]]
+    def risk_curves(
+        self,
+        x: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each class's probability along the column `x`, with intervals.
 
-    @property
-    def _logit_labels(self) -> tuple[Any, ...]:
-        return tuple(self.classes[code] for code in self._family.codes[1:])
+        Parameters
+        ----------
+        x : str
+        by : str, optional
+            A column to take at each of its levels or quartiles, or at the values in `at`.
+        at : mapping, optional
+            A value, or several, for any column, `x` included. The others are at their medians or
+            commonest levels.
+        level : float
 
-    @property
-    def _function_labels(self) -> tuple[Any, ...]:
-        return tuple(c for code, c in enumerate(self.classes) if code != self._family.reference)
+        Returns
+        -------
+        DataFrame
+            `class`, the model's columns, `estimate`, `lower`, `upper`.
 
-    @property
-    def _mixing(self) -> FloatArray:
-        return self._against_reference(self._placing)
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> list(fit.risk_curves("dur").columns)
+        ['class', 'dur', 'gly', 'estimate', 'lower', 'upper']
+        """
+        return curve_frame(self.estimand, x, by, at, level)
 
-    @property
-    def _shifts(self) -> FloatArray:
-        return self._against_reference(self.prior_shifts)
+    def plot_risk(
+        self,
+        x: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        stacked: bool = True,
+        classes: Any = None,
+        log: bool = False,
+        level: float = 0.95,
+        labels: Labels = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw `risk_curves`, in a panel for each value of `by`.
 
-    @property
-    def _replaced_class_sizes(self) -> FloatArray | None:
-        return self.class_mass[list(self._family.codes)] if self.prior_shifts.any() else None
+        Parameters
+        ----------
+        x, by, at, level
+            As in `risk_curves`.
+        stacked : bool
+            If False, each class is a curve with its band.
+        classes : list, optional
+            Those to show, from the bottom up. By default all, the rarest at the bottom.
+        log : bool
+            A logarithmic axis for curves, on which rare classes can be read.
+        labels : mapping, optional
+            Names to print for variables, classes, levels and "probability".
+        ax : Axes, optional
+            Where to draw, if there is one panel.
 
-    def _against_reference(self, by_class: FloatArray) -> FloatArray:
-        reference = self._family.reference
-        return np.asarray(np.delete(by_class - by_class[reference], reference, axis=0))
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> len(fit.plot_risk("dur", by="gly", stacked=False).axes)
+        3
+        """
+        from ssanova.plots.estimands import draw_by_class
 
-    def _scores(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        """(classes, rows), each row up to a constant."""
-        return self._placing @ self._logits(values, offset) + self.prior_shifts[:, None]
-
-    def _probabilities(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        return np.exp(log_softmax(self._scores(values, offset)))
-
-    @property
-    def _estimand(self) -> Estimand:
-        return Estimand(tuple(self.classes), LOGIT, self._log_odds, self._family.reference)
-
-    def _log_odds(self, values: Mapping[str, FloatArray], offset: FloatArray) -> Linearised:
-        """Of each class against all the others."""
-        scores, placing = self._scores(values, offset), self._placing
-        value, slopes = np.empty_like(scores), np.empty((*placing.shape, len(offset)))
-        for code, others in enumerate(~np.eye(len(scores), dtype=bool)):
-            among = log_softmax(scores[others])
-            value[code] = scores[code] - (scores[others][0] - among[0])
-            slopes[code] = placing[code, :, None] - placing[others].T @ np.exp(among)
-        return Linearised(value, (Dependence(slopes, values),))
-
-    def _outcomes(self, new: Any, weights: Any) -> Outcomes:
-        rows = self._read_with(new, response=True, weights=weights)
-        assert rows.response is not None
-        observed = np.equal.outer(np.arange(len(self.classes)), rows.response) * 1.0
-        predicted = self._probabilities(rows.values, rows.offset)
-        return Outcomes.of(rows, self.classes, predicted, observed, is_probability=True)
-
-    def _losses(self, outcomes: Outcomes) -> dict[str, FloatArray]:
-        predicted, observed = outcomes.predicted, outcomes.observed
-        squares = ((observed - predicted) ** 2).sum(axis=0)
-        return {
-            "log_loss": -xlogy(observed, predicted).sum(axis=0),
-            "brier": squares / 2 if len(observed) == 2 else squares,
-        }
-
-    def _merits(self, values: Mapping[str, FloatArray], offset: FloatArray) -> FloatArray:
-        return -self.costs.T @ self._probabilities(values, offset)
-
-    def _summary(self) -> SummaryText:
-        baseline = self.classes[self._family.codes[0]]
-        against = f"reference: {self.reference}"
-        if baseline != self.reference:
-            against += f"; λ and edf belong to the logits as fitted, against {baseline}"
-        lines = [self._classes_line(), against]
-        if self.prior_shifts.any():
-            shares = np.exp(self.prior_shifts) * self.class_mass / self.class_mass.sum()
-            lines.append(
-                "probabilities are for population shares of "
-                + ", ".join(f"{s:.3g}" for s in shares)
-            )
-        return self._summary_of("Polychotomous model", lines)
+        mass = self.details.class_mass
+        return draw_by_class(
+            self.estimand, mass, x, by, at, stacked, classes, log, level, labels, ax
+        )

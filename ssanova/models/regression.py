@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ssanova.design import describe
+from ssanova.design.summaries import summarise
 from ssanova.errors import DataError
+from ssanova.estimands.mean import check_trials
 from ssanova.families import FAMILIES, MeanFamily
-from ssanova.families.binomial import Binomial
 from ssanova.frames import Role, read_training
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.kernels.table import UserKernels
@@ -20,6 +21,7 @@ from ssanova.losses import IndependentLoss
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.regression_fit import RegressionFit
+from ssanova.records import DataRecord, RegressionDetails
 from ssanova.table import Table
 from ssanova.threads import single_threaded_blas
 
@@ -53,7 +55,7 @@ def regression(
         Of pandas, polars, Arrow or Dask. It is never changed.
     family : str or MeanFamily
         "gaussian" (identity link), "binomial" (logit), or "poisson", "negative_binomial", "gamma"
-        or "inverse_gaussian" (log).
+        or "inverse_gaussian" (log); or an instance of your own subclass of `MeanFamily`.
     trials : column, array or number, optional
         For "binomial": the response is then the number of successes out of these.
     criterion, lambdas, counts, weights, cluster, strata, select, kernels, rank, missing, progress
@@ -74,8 +76,7 @@ def regression(
     True
     """
     chosen = _read_family(family)
-    if trials is not None and not isinstance(chosen, Binomial):
-        raise DataError(f"trials is for family='binomial', not for {chosen.name!r}")
+    check_trials(chosen, trials)
     kernels = read_kernels(kernels)
     with single_threaded_blas():
         training = read_training(
@@ -90,21 +91,22 @@ def regression(
             checks=chosen.checks(),
         )
         n = training.n
-        if isinstance(chosen, Binomial):
+        if chosen.takes_trials:
             successes, n = training.source.reduce(_successes_and_trials)
             if successes in (0, n):
                 outcome = "succeeded" if successes else "failed"
                 raise DataError(f"every trial in {training.schema.response.name!r} {outcome}")
+        description = describe(training)
         make = partial(
             RegressionFit,
-            has_trials=trials is not None,
-            trials=_trials_of_new_rows(trials, data),
+            DataRecord.of(training, summarise(description)),
+            details=RegressionDetails(trials is not None, _trials_of_new_rows(trials, data)),
             training_trials=training.table.roles.get("trials") if training.table else None,
         )
         return fit_model(
             make,
             training,
-            describe(training),
+            description,
             IndependentLoss(chosen, replace(observations_of(training), n=n)),
             [training.schema.response.name],
             Request(criterion, lambdas, rank, select, progress, random_state),

@@ -1,33 +1,58 @@
 """A fitted regression."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
-from ssanova.frames import NewRows
-from ssanova.inference.calibration import Outcomes
-from ssanova.inference.linearised import IDENTITY, LOG, LOGIT, Estimand, Link
+from ssanova.estimands.mean import Mean
+from ssanova.frames import read_new
+from ssanova.inference.curves import (
+    curve_frame,
+    surface_frame,
+)
+from ssanova.inference.display import shown_as, shown_column
 from ssanova.inference.residuals import residual_columns
-from ssanova.models.base import lazy_on_dask
-from ssanova.models.drawing_regression import RegressionDrawing
+from ssanova.models import estimating
+from ssanova.models.fit import lazy_on_dask, rows_to_draw
+from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import read_seed
-from ssanova.models.summary import SummaryText
-from ssanova.table import Table
+from ssanova.records import (
+    RegressionDetails,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class RegressionFit(RegressionDrawing):
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionFit(LikelihoodFit):
     """The result of `regression`."""
 
-    has_trials: bool = False
-    trials: str | float | None = None  # their column or number, unless they came as an array
-    training_trials: FloatArray | None = field(default=None, metadata={"saved": False})
+    details: RegressionDetails
+    training_trials: FloatArray | None = None
+
+    intervals = estimating.intervals
+    contrast = estimating.contrast
+    contrast_curve = estimating.contrast_curve
+    slopes = estimating.slopes
+    calibration = estimating.calibration
+    evaluate = estimating.evaluate
+    plot_contrast = estimating.plot_contrast
+    plot_calibration = estimating.plot_calibration
+
+    @property
+    def estimand(self) -> Mean:
+        return Mean(self.functions, self.details)
 
     @property
     def family(self) -> str:
@@ -44,18 +69,19 @@ class RegressionFit(RegressionDrawing):
         return self.estimate.family.parameters.get("shape")
 
     @lazy_on_dask
-    def predict(self, new: Any) -> "pd.Series[float]":
+    def predict(self, new: Any) -> pd.Series[float]:
         """The mean for each row of `new`; for a binomial response, that of one trial."""
-        rows = self._read(new)
-        mean = self.estimate.family.mean(self._logits(rows.values, rows.offset))[0]
-        return pd.Series(rows.expand(mean), rows.index, name=self.schema.response.name)
+        rows = self.estimand.read(new)
+        return pd.Series(
+            rows.expand(self.estimand.means(rows)), rows.index, name=self.schema.response.name
+        )
 
     @lazy_on_dask
     def decision_function(self, new: Any) -> pd.DataFrame:
         """The function on the scale of the link, offset included, for each row of `new`."""
-        rows = self._read(new)
-        function = self._logits(rows.values, rows.offset).T
-        return pd.DataFrame(rows.expand(function), rows.index, list(self._logit_labels))
+        rows = self.estimand.read(new)
+        function = self.functions.logits(rows.values, rows.offset).T
+        return pd.DataFrame(rows.expand(function), rows.index, list(self.functions.labels))
 
     def residuals(
         self, data: Any = None, *, trials: Any = None, random_state: Any = None
@@ -88,84 +114,142 @@ class RegressionFit(RegressionDrawing):
             if self.training_frame is None:
                 raise DataError("a loaded or Dask fit keeps no rows; pass them, as residuals(data)")
             data, trials = self.training_frame, self.training_trials
-        rows, y, mean = self._observed(data, trials)
-        columns = residual_columns(
-            self.estimate.family,
-            self.dispersion,
-            y,
-            mean,
-            rows.roles.get("trials", 1),
-            np.random.default_rng(read_seed(random_state)),
-        )
+        estimand, generator = self.estimand, np.random.default_rng(read_seed(random_state))
+        rows, y = estimand.observed(data, trials)
+        mean, trials = estimand.means(rows), rows.roles.get("trials", 1)
+        columns = residual_columns(estimand.family, self.dispersion, y, mean, trials, generator)
         return pd.DataFrame({name: rows.expand(c) for name, c in columns.items()}, rows.index)
 
-    def _observed(
-        self, data: Any, trials: Any = None, weights: Any = None
-    ) -> tuple[NewRows, FloatArray, FloatArray]:
-        """The rows, their responses and their means, which for trials are proportions."""
-        if trials is not None and self.family != "binomial":
-            raise DataError(f"trials is for family='binomial', not for {self.family!r}")
-        trials = self.trials if trials is None else trials
-        if trials is None and self.has_trials:
-            raise DataError(
-                "the fit's trials came as an array, so those of other rows are unknown; fit with "
-                "trials= naming a column"
+    def effect_curves(
+        self,
+        x: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        prediction: bool = False,
+    ) -> pd.DataFrame:
+        """The mean along the column `x`, on the scale of the response, with intervals.
+
+        Parameters
+        ----------
+        x : str
+        by : str, optional
+            A column to take at each of its levels or quartiles, or at the values in `at`.
+        at : mapping, optional
+            A value, or several, for any column, `x` included. The others are at their medians or
+            commonest levels.
+        level, prediction
+            As in `intervals`.
+
+        Returns
+        -------
+        DataFrame
+            `class` (the response's name), the model's columns, `estimate`, `lower`, `upper`.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
+        >>> list(fit.effect_curves("sbtp").columns)
+        ['class', 'sbtp', 'ibht', 'estimate', 'lower', 'upper']
+        """
+        return curve_frame(self.estimand, x, by, at, level, prediction)
+
+    def effect_surface(
+        self, x: str, y: str, *, at: Mapping[str, Any] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """As `effect_curves`, over a grid of two columns.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.regression("upo3 ~ sbtp * ibht", ssanova.datasets.ozone())
+        >>> fit.effect_surface("sbtp", "ibht").shape
+        (1600, 6)
+        """
+        return surface_frame(self.estimand, x, y, at, level)
+
+    def plot_effect(
+        self,
+        x: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        prediction: bool = False,
+        labels: Labels = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw `effect_curves`. With `prediction`, a paler band holds new observations.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
+        >>> fit.plot_effect("sbtp", labels={"upo3": "Ozone"}).axes[0].get_ylabel()
+        'Ozone'
+        """
+        from ssanova.plots.estimands import draw_by_group
+
+        return draw_by_group(self.estimand, x, by, at, level, prediction, labels, ax)
+
+    def plot_surface(
+        self,
+        x: str,
+        y: str,
+        *,
+        at: Mapping[str, Any] | None = None,
+        labels: Labels = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw `effect_surface`. If `x` and `y` meet in a term, it is masked far from the data.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> lakes = ssanova.datasets.lake_acidity()
+        >>> fit = ssanova.regression("ph ~ log(cal) + thinplate(lon, lat)", lakes)
+        >>> fit.plot_surface("lon", "lat").axes[0].get_aspect()
+        1.0
+        """
+        from ssanova.plots.estimands import draw_surface
+
+        return draw_surface(self.estimand, x, y, at, labels, ax)
+
+    def plot_residuals(
+        self,
+        x: str | None = None,
+        *,
+        data: Any = None,
+        trials: Any = None,
+        labels: Labels = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw the quantile `residuals`: four checks, or one against the variable `x` or "fitted".
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.regression("upo3 ~ sbtp", ssanova.datasets.ozone(), family="gamma")
+        >>> len(fit.plot_residuals().axes)
+        4
+        """
+        from ssanova.plots.residuals import residual_trend_figure, residuals_figure
+        from ssanova.plots.terms import style_of
+
+        schema, data_used = self.schema, rows_to_draw(data, self.training_frame)
+        frame = self.residuals(data, trials=trials)
+        name = style_of(schema, labels).name(schema.response.name)
+        defaults = {"fitted": f"Fitted {name}", "observed": f"Observed {name}"}
+        style = style_of(schema, {**defaults, **(labels or {})})
+        kept = frame["quantile"].notna().to_numpy()
+        if x is None:
+            return residuals_figure(frame[kept], style, ax)
+        along = frame["fitted"]
+        if x != "fitted" or x in schema.variables:
+            x, rows = self.functions.predictors.variable(x), read_new(schema, data_used)
+            along = shown_column(schema.variables[x], rows.expand(rows.values[x])).rename(
+                shown_as(x)
             )
-        rows = self._read_with(data, response=True, trials=trials, weights=weights)
-        assert rows.response is not None
-        table = Table(rows.values, rows.response, rows.offset, rows.offset, rows.offset, rows.roles)
-        for check in self.estimate.family.checks():
-            if len(bad := np.flatnonzero(check.is_bad(table))):
-                label = rows.index[rows.complete][bad[0]]
-                raise DataError(f"in row {label}, {check.describe(table, bad[0])}")
-        family = self.estimate.family
-        mean = family.mean(self._logits(rows.values, rows.offset))
-        return rows, family.observed(table)[0], mean[0]
-
-    def _outcomes(self, new: Any, weights: Any) -> Outcomes:
-        rows, y, mean = self._observed(new, weights=weights)
-        outcomes = Outcomes.of(rows, self._logit_labels, mean[None], y[None], self._link == LOGIT)
-        return replace(outcomes, is_count=self.family in ("poisson", "negative_binomial"))
-
-    def _losses(self, outcomes: Outcomes) -> dict[str, FloatArray]:
-        y, mean = outcomes.observed[0], outcomes.predicted[0]
-        if outcomes.is_probability:
-            log_loss = -xlogy(y, mean) - xlogy(1 - y, 1 - mean)
-            return {"log_loss": log_loss, "brier": y * (1 - mean) ** 2 + (1 - y) * mean**2}
-        deviance = self.estimate.family.deviance(y, mean).clip(0)
-        return {"deviance": deviance, "squared_error": (y - mean) ** 2}
-
-    def _noise(self, values: Mapping[str, FloatArray]) -> FloatArray | float:
-        """A new group adds the variance between groups."""
-        if not self.estimate.family.is_quadratic:
-            return super()._noise(values)
-        design, ratio = self.estimate.design, 1.0
-        for component in design.components:
-            if component.name == "random":
-                codes = values[design.marginals[component.marginals[0]].names[0]]
-                ratio = (
-                    ratio
-                    + (codes < 0)
-                    / self.estimate.precision[self.estimate.layout.places[0, component.start]]
-                )
-        return self.dispersion * ratio
-
-    @property
-    def _link(self) -> Link:
-        return {"gaussian": IDENTITY, "binomial": LOGIT}.get(self.family, LOG)
-
-    @property
-    def _estimand(self) -> Estimand:
-        return Estimand(self._logit_labels, self._link, self._functions)
-
-    @property
-    def _logit_labels(self) -> tuple[Any, ...]:
-        return (self.schema.response.name,)
-
-    def _summary(self) -> SummaryText:
-        line = f"family: {self.family}"
-        if self.estimate.family.has_dispersion:
-            line += f", dispersion {self.dispersion:.4g}"
-        if self.shape:
-            line += f", shape {self.shape:.4g}"
-        return self._summary_of("Regression", [line])
+        return residual_trend_figure(along[kept], frame["quantile"][kept], style, ax)

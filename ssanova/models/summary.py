@@ -3,9 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from numbers import Real
 from textwrap import fill
+from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from ssanova.arrays import FloatArray
+from ssanova.inference.functions import (
+    Functions,
+    LikelihoodFunctions,
+    MachineFunctions,
+    dropped_terms,
+)
+from ssanova.inference.smoothing import components_in_order, keys_in_order, parts_in_order
+from ssanova.records import (
+    CompetingRisksDetails,
+    DataRecord,
+    FitRecord,
+    MSVMDetails,
+    PolychotomousDetails,
+)
+from ssanova.svm.sample import MOST_EXACT_ROWS
 
 _WIDTH = 100
 
@@ -34,3 +54,134 @@ class SummaryText:
             '<div class="tex2jax_ignore mathjax_ignore">'
             f"<p><b>{escape(self.title)}</b><br>{lines}</p>{tables}</div>"
         )
+
+
+def summarise_fit(record: FitRecord, functions: Functions) -> SummaryText:
+    data, details = record.data, record.details
+    if isinstance(functions, MachineFunctions):
+        assert isinstance(details, MSVMDetails)
+        title = "Multicategory support vector machine"
+        about = [f"classes: {_sizes(data, details.class_mass)}"]
+        notes, tables = _machine_notes(functions, details), _machine_tables(functions, details)
+    else:
+        if isinstance(details, PolychotomousDetails):
+            title, about = "Polychotomous model", _classes(data, functions, details)
+        elif isinstance(details, CompetingRisksDetails):
+            title, about = "Competing risks model", _follow_up(data, details)
+        else:
+            title, about = "Regression", _family(functions)
+        notes, tables = _likelihood_notes(functions), _likelihood_tables(functions)
+    rows = f"{data.n_rows:,} rows used, {data.n_dropped:,} dropped for missing values"
+    if data.n != data.n_rows:
+        rows += f"; they count as {data.n:,.10g}"
+    lines = [rows, *about, *repr(record.tuning).split("\n"), *notes]
+    if dropped := dropped_terms(functions):
+        lines.append(f"dropped terms: {', '.join(dropped)}")
+    return SummaryText(f"{title}: {data.schema.formula.text}", lines, tables)
+
+
+def by_true_and_predicted(classes: Sequence[Any], numbers: FloatArray) -> pd.DataFrame:
+    true, predicted = (pd.Index(classes, name=name) for name in ("true", "predicted"))
+    return pd.DataFrame(numbers, true, predicted, copy=True)
+
+
+def _sizes(data: DataRecord, class_mass: FloatArray) -> str:
+    sizes = zip(data.schema.response.levels, class_mass, strict=True)
+    return ", ".join(f"{label} ({mass:,.0f})" for label, mass in sizes)
+
+
+def _widths(sigmas: Mapping[str, float]) -> list[str]:
+    return [f"σ of {label}: {sigma:.3g}" for label, sigma in sigmas.items()]
+
+
+def _classes(
+    data: DataRecord, functions: LikelihoodFunctions, details: PolychotomousDetails
+) -> list[str]:
+    baseline = next(c for c in data.schema.response.levels if c not in functions.logit_labels)
+    lines = [f"classes: {_sizes(data, details.class_mass)}", f"reference: {functions.reference}"]
+    if baseline != functions.reference:
+        lines[1] += f"; λ and edf belong to the logits as fitted, against {baseline}"
+    if details.prior_shifts.any():
+        shares = np.exp(details.prior_shifts) * details.class_mass / details.class_mass.sum()
+        listed = ", ".join(f"{share:.3g}" for share in shares)
+        lines.append(f"probabilities are for population shares of {listed}")
+    return lines
+
+
+def _follow_up(data: DataRecord, details: CompetingRisksDetails) -> list[str]:
+    edges, censored = details.clock.intervals.edges, abs(data.n - details.class_mass.sum())
+    unit = " days" * (data.schema.variables[details.time].kind == "duration")
+    return [
+        f"events: {_sizes(data, details.class_mass)}; censored: {censored:,.0f}",
+        f"follow-up: {details.time} from {edges[0]:g} to {edges[-1]:g}{unit}, "
+        f"in {len(edges) - 1} interval{'s' * (len(edges) > 2)}",
+    ]
+
+
+def _family(functions: LikelihoodFunctions) -> list[str]:
+    family = functions.estimate.family
+    numbers = {"dispersion": functions.estimate.dispersion} if family.has_dispersion else {}
+    numbers |= family.parameters
+    named = (f"{name} {value:.4g}" for name, value in numbers.items() if isinstance(value, Real))
+    return [", ".join([f"family: {family.name}", *named])]
+
+
+def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
+    lines = _widths(functions.estimate.sigmas)
+    if design := functions.estimate.sandwich:
+        lines.append(
+            f"design-based intervals: {design.n_clusters:,.0f} sampling units in "
+            f"{design.n_strata:,} {'stratum' if design.n_strata == 1 else 'strata'}, "
+            f"{design.df:,.0f} degrees of freedom"
+        )
+    return lines
+
+
+def _likelihood_tables(functions: LikelihoodFunctions) -> dict[str, pd.DataFrame]:
+    columns: dict[tuple[str, str], list[str]] = {}
+    for _, label, _, chosen, edf in parts_in_order(functions):
+        columns.setdefault((str(label), "λ"), []).append("" if chosen is None else f"{chosen:.1e}")
+        columns.setdefault((str(label), "edf"), []).append(f"{edf:.2f}")
+    if not columns:
+        return {}
+    index = pd.MultiIndex.from_tuples([(c.term, c.name) for c in components_in_order(functions)])
+    caption = f"Smoothing ({functions.estimate.edf.sum():.1f} effective degrees of freedom in all)"
+    return {caption: pd.DataFrame(columns, index)}
+
+
+def _machine_notes(functions: MachineFunctions, details: MSVMDetails) -> list[str]:
+    lines = [
+        f"{details.n_support:,} support vectors; objective {details.objective:.6g}, "
+        f"relative duality gap {details.duality_gap:.1e}",
+        *_widths(functions.machine.sigmas),
+    ]
+    if details.n_landmarks:
+        lines.append(
+            f"Gaussian terms use {details.n_landmarks:,} landmarks, since the exact kernel fits "
+            f"the memory budget only up to {MOST_EXACT_ROWS:,} distinct rows"
+        )
+    predicted = zip(functions.labels, details.confusion_mass.sum(axis=0).tolist(), strict=True)
+    if absent := [str(label) for label, mass in predicted if not mass]:
+        lines.append(
+            f"never predicted: {', '.join(absent)}; if that is wrong, try interactions or a "
+            "gaussian() term, or set costs or priors"
+        )
+    return lines
+
+
+def _machine_tables(functions: MachineFunctions, details: MSVMDetails) -> dict[str, pd.DataFrame]:
+    tables, confusion = {}, details.confusion_mass
+    if functions.machine.keys:
+        places, keys = map(list, zip(*keys_in_order(functions), strict=True))
+        columns = {
+            "λ": [f"{value:.1e}" for value in details.lambdas[places]],
+            "edf": details.component_edf[:, places].sum(axis=0).round(2),
+        }
+        tables["Smoothing"] = pd.DataFrame(columns, pd.MultiIndex.from_tuples(keys))
+    if not np.allclose(details.losses, 1 - np.eye(len(details.losses))):
+        losses = by_true_and_predicted(functions.labels, details.losses)
+        tables["Loss of each error, from costs and priors"] = losses.map("{:.3g}".format)
+    error = 1 - confusion.trace() / confusion.sum()
+    caption = f"Confusion table of the training rows ({error:.1%} wrong)"
+    tables[caption] = by_true_and_predicted(functions.labels, confusion).map("{:,.0f}".format)
+    return tables

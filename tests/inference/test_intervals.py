@@ -33,7 +33,7 @@ def _delta(fit, function):
     shift = covariance[:, dense] @ np.linalg.solve(covariance[np.ix_(dense, dense)], shift[dense])
     covariance += np.outer(shift, shift)
     # Under `priors` the class sizes are fixed, so a multinomial's variance leaves the intercepts.
-    sizes = fit.class_mass[list(estimate.family.codes[1:])]
+    sizes = fit.details.class_mass[list(estimate.family.codes[1:])]
     constants = estimate.layout.places[:, 0]
     covariance[np.ix_(constants, constants)] -= np.linalg.inv(
         np.diag(sizes) - np.outer(sizes, sizes) / fit.n

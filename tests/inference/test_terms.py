@@ -19,7 +19,7 @@ def test_shares_and_projections_of_a_gaussian_fit(people):
     parts = fit.components(people).pivot(columns="term", values="estimate")
     parts -= parts.mean()
     design, whole = fit.estimate.design, parts.sum(axis=1)
-    features = design.features(fit._read(people).values).T
+    features = design.features(fit.estimand.read(people).values).T
     table, concurvity = fit.anova().set_index("term"), fit.concurvity().set_index("term")
     for term in table.index:
         own, others = parts[term], np.delete(features, design.term_columns(term), axis=1)
@@ -38,7 +38,9 @@ def test_the_kl_ratio_is_near_that_of_an_exact_projection(people):
     fit = ssanova.regression("binomial ~ z + sex", people, family="binomial", trials="tries")
     p, tries = fit.predict(people).to_numpy(), people.tries.to_numpy()
     design = fit.estimate.design
-    others = np.delete(design.features(fit._read(people).values).T, design.term_columns("sex"), 1)
+    others = np.delete(
+        design.features(fit.estimand.read(people).values).T, design.term_columns("sex"), 1
+    )
     beta = np.zeros(others.shape[1])
     for _ in range(20):
         q = expit(others @ beta)

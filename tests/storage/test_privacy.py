@@ -32,7 +32,7 @@ def test_a_spline_fit_does_not_grow_with_its_rows(model, path):
         people.index = people["clinic"] = [f"secret {i // 5}" for i in range(n)]
         fit = model(people)
         contents = stored(fit, path)
-        edges = fit.clock.intervals.edges if hasattr(fit, "clock") else []
+        edges = fit.details.clock.intervals.edges if hasattr(fit.details, "clock") else []
         sizes.append([len(each) for each in contents])
         for content in contents:
             assert b"secret" not in content
@@ -46,7 +46,7 @@ def test_a_spline_fit_does_not_grow_with_its_rows(model, path):
 def test_landmarks_and_support_vectors_are_training_rows(fits, people):
     basis = fits["regression"].estimate.design.marginals
     basis = next(m.basis for m in basis if m.names == ("a", "b") and hasattr(m.basis, "landmarks"))
-    term = fits["msvm"].machine.gaussians[0]
+    term = fits["msvm"].estimate.gaussians[0]
     for points, units in ((basis.landmarks, basis), (term.centres, term.coordinates)):
         rows = points * units.scale + units.centre
         gaps = np.abs(rows[:, None] - people[["a", "b"]].to_numpy()).sum(axis=2)

@@ -92,10 +92,11 @@ def test_other_terms(people, path, formula, options):
 
 def test_infinity_and_nan_survive(fits, path):
     odd = np.array([np.inf, np.nan])
-    fit = replace(fits["msvm"], objective=-np.inf, duality_gap=np.nan, lambdas=odd)
+    details = replace(fits["msvm"].details, objective=-np.inf, duality_gap=np.nan, lambdas=odd)
+    fit = replace(fits["msvm"], details=details)
     copy = reloaded(fit, path)
     np.testing.assert_equal(
-        [copy.objective, copy.duality_gap, *copy.lambdas], [-np.inf, np.nan, *odd]
+        [copy.objective, copy.duality_gap, *copy.details.lambdas], [-np.inf, np.nan, *odd]
     )
 
 

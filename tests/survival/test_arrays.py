@@ -33,7 +33,7 @@ def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
     layout, some, generator = fit.estimate.layout, people[:150], np.random.default_rng(0)
     read = read_new(fit.schema, some, response=True, censored="alive")
     table = table_of(some["years"], read.response, some["years"] / 3, read.values)
-    rows = RiskSets(SplitDesign(layout, fit.clock), table)
+    rows = RiskSets(SplitDesign(layout, fit.details.clock), table)
     expanded = DesignMatrix(layout, rows.table.values, len(rows.table))
     coefficients = generator.normal(size=layout.places.shape)
     vectors = generator.random((2, len(rows.table)))
@@ -42,7 +42,7 @@ def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
     gram, expected = rows.gram(vectors[0]), expanded.gram(vectors[0])
     identity = np.eye(layout.design.n_columns)
     assert_allclose(gram @ identity, expected @ identity, atol=1e-8)
-    is_own = np.equal.outer(at_risk(fit.clock, table)[0] % len(some), range(len(some)))
+    is_own = np.equal.outer(at_risk(fit.details.clock, table)[0] % len(some), range(len(some)))
     follow = generator.normal(size=(layout.size - layout.n_dense, layout.n_dense))
     by_row = expanded.gradients(vectors * rows.table.counts).reduced(follow)
     assert_allclose(rows.unit_scores(vectors).reduced(follow), is_own.T @ by_row, atol=1e-9)
@@ -63,7 +63,7 @@ def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
     ],
 )
 def test_exposure_of_one_person(fit, entry, time, cause, counts, missed):
-    clock = replace(fit.clock, intervals=Intervals(np.array([0.0, 2, 6])))
+    clock = replace(fit.details.clock, intervals=Intervals(np.array([0.0, 2, 6])))
     rows = at_risk(clock, table_of([time], [cause], [entry]))[1]
     assert rows.counts.tolist() == counts
     assert rows.response.tolist() == ([-1] * len(counts) + [cause])[1:]

@@ -56,7 +56,7 @@ def test_support_vectors_are_the_rows_that_reach_a_margin(fit, data):
     wrong = fit.decision_function(data).mask(pd.get_dummies(data["y"])).max(axis=1)
     is_support = data.index.isin(fit.support_vectors.index)
     assert wrong[is_support].min() > -0.51 and wrong[~is_support].max() < -0.49
-    assert len(fit.machine.gaussians[0].centres) == fit.n_support == is_support.sum()
+    assert len(fit.estimate.gaussians[0].centres) == fit.n_support == is_support.sum()
 
 
 def test_a_copy_predicts_without_the_training_frame(fit, data):
@@ -95,7 +95,7 @@ def test_a_gaussian_in_an_interaction_shares_its_width(draw):
     data["side"] = data.pop("x1") > 0.5
     fit = ssanova.msvm("y ~ gaussian(x0) * side", data)
     assert np.mean(fit.predict(data) == data["y"]) > 0.82
-    widths = {m.basis.kernel.sigma for m in fit.machine.design.marginals if m.factor != "side"}
+    widths = {m.basis.kernel.sigma for m in fit.estimate.design.marginals if m.factor != "side"}
     assert widths == set(fit.smoothing["sigma"].dropna())
 
 

@@ -1,36 +1,113 @@
-"""The result of `competing_risks`: its intervals, contrasts, checks and figures at a horizon."""
+"""A fitted competing risks model."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from ssanova.errors import DataError
-from ssanova.models.competing_hazards import HazardFit
-from ssanova.models.competing_horizon import NO_EVENT, AtHorizon
-from ssanova.models.drawing import Drawing, as_list, shown_as
-from ssanova.models.drawing_responses import ResponseDrawing
+from ssanova.estimands.follow_up import FollowUp
+from ssanova.estimands.risk import CumulativeIncidence
+from ssanova.frames import is_distributed, lazily
+from ssanova.inference.contrasts import compare
+from ssanova.inference.curves import (
+    contrast_curve_frame,
+    curve_frame,
+    slope_frame,
+)
+from ssanova.inference.functions import (
+    decomposition,
+)
+from ssanova.inference.intervals import interval_frame
+from ssanova.models.fit import rows_to_draw
+from ssanova.models.likelihood_fit import LikelihoodFit
+from ssanova.records import (
+    CompetingRisksDetails,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ssanova.plots.style import Labels, Style
-
-_USUAL = "risk_ratio"
+    from ssanova.plots.style import Labels
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CompetingRisksFit(HazardFit, Drawing):
+@dataclass(frozen=True, eq=False, repr=False)
+class CompetingRisksFit(LikelihoodFit):
     """The result of `competing_risks`.
 
     `horizon` and `start` are everywhere as in `cumulative_incidence`. Other options are those of
     the `PolychotomousFit` method of the same name.
     """
+
+    details: CompetingRisksDetails
+
+    @property
+    def classes(self) -> list[Any]:
+        """The causes, as in the data."""
+        return list(self.schema.response.levels)
+
+    @property
+    def edges(self) -> pd.Series[Any]:
+        """Of the intervals, from the beginning of follow-up to its end."""
+        time, edges = self.details.time, self.details.clock.intervals.edges
+        return pd.Series(self.schema.variables[time].decode(edges), name=time, copy=True)
+
+    def cumulative_incidence(self, new: Any, horizon: Any, *, start: Any = None) -> pd.DataFrame:
+        """The chance of each cause by the horizon, for each row of `new`.
+
+        Parameters
+        ----------
+        new : DataFrame or dict
+            It needs no time or cause.
+        horizon : number, duration or column
+            Within follow-up, in the unit of the time column.
+        start : number, duration or column, optional
+            The risks are for someone with no event by then. By default follow-up's beginning.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> people = ssanova.datasets.flchain()
+        >>> fit = ssanova.competing_risks("death ~ age", people, time="futime", censored=0)
+        >>> fit.cumulative_incidence({"age": [60, 80]}, 3652)[1].round(1).tolist()
+        [0.1, 0.6]
+        """
+        risks: pd.DataFrame = self._chances(new, horizon, start, of_causes=True)
+        return risks
+
+    def survival(self, new: Any, horizon: Any, *, start: Any = None) -> pd.Series[float]:
+        """The chance of no event by the horizon: 1 less the sum of `cumulative_incidence`."""
+        chances: pd.Series[float] = self._chances(new, horizon, start, of_causes=False)
+        return chances
+
+    def decision_function(self, new: Any) -> pd.DataFrame:
+        """Each cause's log odds against survival, for one unit of time: about its log hazard.
+
+        It is at the time in `new` or, without that column, averaged over follow-up.
+        """
+        if is_distributed(new):
+            return lazily(new, self.decision_function)  # type: ignore[no-any-return]
+        functions, predictors = self.functions, self._follow_up.terms_in(new)
+        rows = predictors.read(new)
+        logits = functions.constant().estimate + rows.offset
+        for term in predictors.schema.formula.terms:
+            logits += functions.effect(term.label, rows.values).estimate
+        return pd.DataFrame(rows.expand(logits.T), rows.index, pd.Index(self.classes))
+
+    def components(
+        self, new: Any = None, level: float = 0.95, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """Each term's part of each cause's log odds, as for other fits.
+
+        Given rows without the time column, the terms in time are left out: they average to zero.
+        """
+        return decomposition(
+            self.functions, self._follow_up.terms_in(new), new, level, simultaneous
+        )
 
     def intervals(
         self, new: Any, level: float = 0.95, *, horizon: Any, start: Any = None
@@ -45,7 +122,7 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> fit.intervals(people.head(3), horizon=3652).shape
         (3, 5)
         """
-        return self._at(horizon, start).intervals(new, level)
+        return interval_frame(self._risk(horizon, start, by_row=True), new, level)
 
     def contrast(
         self,
@@ -73,8 +150,9 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> bool(fit.contrast(men, women, horizon=3652, average=True)["lower"].item() > 1)
         True
         """
-        view = self._at(horizon, start, scale)
-        return view.contrast(a, b, scale or _USUAL, level, average=average, weights=weights)
+        return compare(
+            self._risk(horizon, start, by_row=True), a, b, scale, level, average, weights
+        )
 
     def contrast_curve(
         self,
@@ -87,8 +165,9 @@ class CompetingRisksFit(HazardFit, Drawing):
         **options: Any,
     ) -> pd.DataFrame:
         """The `contrast` of each value of the column `x` against one value of it."""
-        view = self._at_one(horizon, start, scale)
-        return view.contrast_curve(x, reference, scale=scale or _USUAL, **options)
+        return contrast_curve_frame(
+            self._risk(horizon, start), x, reference, scale=scale, **options
+        )
 
     def slopes(
         self,
@@ -100,7 +179,7 @@ class CompetingRisksFit(HazardFit, Drawing):
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The change in cumulative incidence for each unit of the column `x`, along its range."""
-        return self._at_one(horizon, start).slopes(x, at=at, level=level)
+        return slope_frame(self._risk(horizon, start), x, at, level)
 
     def calibration(
         self,
@@ -129,7 +208,7 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> fit.calibration(people[1::2], bins=5, horizon=3652).shape
         (5, 6)
         """
-        return self._at_one(horizon, start).calibration(new, bins, level=level, weights=weights)
+        return self._risk(horizon, start).outcomes(new, weights).calibration(bins, level)
 
     def evaluate(
         self, new: Any, horizon: Any, *, start: Any = None, weights: Any = None
@@ -152,7 +231,7 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> round(fit.evaluate(people[1::2], 3652)["auc"].item(), 1)
         0.8
         """
-        return self._at_one(horizon, start).scores(new, weights)
+        return self._risk(horizon, start).outcomes(new, weights).scores()
 
     def risk_curves(
         self,
@@ -182,8 +261,8 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> list(fit.risk_curves(horizon=[365, 3652], at={"age": 70})["futime"])
         [365.0, 3652.0]
         """
-        view, rows, _ = self._along(x, by, horizon, start, at)
-        return view._curves(rows, level)
+        risk, at = self._risk_along_time(horizon, start, at)
+        return curve_frame(risk, x or self.details.time, by, at, level)
 
     def plot_risk(
         self,
@@ -210,23 +289,11 @@ class CompetingRisksFit(HazardFit, Drawing):
         >>> len(fit.plot_risk("age", by="sex", horizon=3652).axes)
         2
         """
-        from ssanova.plots.risk import risk_figure
+        from ssanova.plots.estimands import draw_by_class
 
-        view, rows, panels = self._along(x, by, horizon, start, at)
-        if classes is None:
-            classes = [self.classes[code] for code in self.class_mass.argsort(kind="stable")]
-        frame = self._of_classes(view._curves(rows, level), classes)
-        return risk_figure(
-            frame[frame["estimate"] > 0] if log else frame,
-            shown_as(x or self.time),
-            self._style(labels),
-            stacked=stacked,
-            by=panels,
-            scale="Cumulative incidence",
-            density=None if x in (None, self.time) else self.density(x),
-            log=log,
-            ax=ax,
-        )
+        risk, at = self._risk_along_time(horizon, start, at)
+        x, mass = x or self.details.time, self.details.class_mass
+        return draw_by_class(risk, mass, x, by, at, stacked, classes, log, level, labels, ax)
 
     def plot_contrast(
         self,
@@ -240,32 +307,42 @@ class CompetingRisksFit(HazardFit, Drawing):
         **options: Any,
     ) -> Figure:
         """Draw `contrast_curve`, with a panel for each cause."""
-        view, at = self._at(self.time, self._start(start), scale), self._with(at, horizon)
-        return view.plot_contrast(x, reference, at=at, scale=scale or _USUAL, **options)
+        from ssanova.plots.estimands import draw_contrast
+
+        risk, at = self._risk_along_time(horizon, start, at)
+        return draw_contrast(risk, x, reference, at, scale, **options)
 
     def plot_calibration(
         self, new: Any = None, bins: int = 10, *, horizon: Any, start: Any = None, **options: Any
     ) -> Figure:
         """Draw `calibration`. `new` is by default the rows fitted, which flatter the fit."""
-        return self._at_one(horizon, start).plot_calibration(new, bins, **options)
+        from ssanova.plots.estimands import draw_calibration
 
-    def _along(
-        self, x: str | None, by: str | None, horizon: Any, start: Any, at: Mapping[str, Any] | None
-    ) -> tuple[AtHorizon, pd.DataFrame, list[str]]:
-        """Profiles whose time column is the horizon, and the other columns that vary."""
-        view = self._at(self.time, self._start(start))
-        return view, *view._profiles_by(x or self.time, by, self._with(at, horizon))
+        risk, own = self._risk(horizon, start), self.data if new is None else None
+        return draw_calibration(risk, rows_to_draw(new, self.training_frame), own, bins, **options)
 
-    def _with(self, at: Mapping[str, Any] | None, horizon: Any) -> Mapping[str, Any] | None:
-        if horizon is None:
-            return at
-        if self.time in (at or {}):
-            raise DataError(f"horizon and at both give {self.time!r}; keep horizon")
-        times = [self._instant("horizon", each) for each in as_list(horizon)]
-        return {**(at or {}), self.time: self._column(self.time, np.array(times)).tolist()}
+    @property
+    def _follow_up(self) -> FollowUp:
+        return FollowUp(self.functions.predictors, self.details)
 
-    def _profile(self) -> pd.DataFrame | None:
-        return ResponseDrawing._profile(self)  # type: ignore[arg-type]
+    def _risk(self, horizon: Any, start: Any, by_row: bool = False) -> CumulativeIncidence:
+        window = self._follow_up.window(horizon, start, by_row)
+        return CumulativeIncidence(self.functions, self._follow_up, window)
 
-    def _effect_scale(self, style: Style) -> str:
-        return f"Effect on log odds\nvs {style.name(NO_EVENT)}"
+    def _risk_along_time(
+        self, horizon: Any, start: Any, at: Mapping[str, Any] | None
+    ) -> tuple[CumulativeIncidence, Mapping[str, Any] | None]:
+        """For profiles whose time column is the horizon; and `at`, with any horizons in it."""
+        risk = self._risk(self.details.time, self._follow_up.start(start), by_row=True)
+        return risk, self._follow_up.at_horizons(at, horizon)
+
+    def _chances(self, new: Any, horizon: Any, start: Any, of_causes: bool) -> Any:
+        risk = self._risk(horizon, start, by_row=True)
+        if is_distributed(new):
+            function = partial(self._chances, horizon=horizon, start=start, of_causes=of_causes)
+            return lazily(new, function, risk.predictors.schema.formula.columns)
+        rows = risk.read(new)
+        chances = rows.expand(risk.probabilities(rows.values, rows.offset).T)
+        if of_causes:
+            return pd.DataFrame(chances[:, 1:], rows.index, pd.Index(self.classes))
+        return pd.Series(chances[:, 0], rows.index, name="survival")

@@ -1,7 +1,8 @@
-"""Predicted risks against censored follow-up: calibration, and outcomes weighted for scoring."""
+"""Predicted risks against censored follow-up: calibration, and scores weighted for censoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,27 +10,20 @@ import pandas as pd
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
-from ssanova.frames import Role, RowCheck, Schema, read_new
-from ssanova.frames.cells import RowNames
-from ssanova.inference.calibration import Outcomes, bin_predictions, wilson
+from ssanova.inference.calibration import bin_predictions, wilson
 from ssanova.inference.components import normal_multiplier
-from ssanova.models.competing_time import TIME_CHECKS
 from ssanova.survival.intervals import CENSORED, entry_times
 from ssanova.survival.validation import (
     aalen_johansen,
+    area_under_curve,
     causes_by,
     censoring_weights,
 )
 from ssanova.table import Table
 
-_WEIGHT_CHECK = RowCheck(
-    lambda rows: rows.weights < 0,
-    lambda rows, i: f"weights cannot be negative, but one is {rows.weights[i]:g}",
-)
-
 
 @dataclass(frozen=True)
-class FollowUp:
+class CensoredOutcomes:
     """People free of events at `start`, and their predicted `risks`: (causes, people)."""
 
     labels: Sequence[Any]
@@ -37,6 +31,7 @@ class FollowUp:
     risks: FloatArray
     start: float
     horizon: float
+    is_probability = True
 
     def calibration(self, bins: int, level: float) -> pd.DataFrame:
         self._check_reach(self.people)
@@ -53,15 +48,24 @@ class FollowUp:
             found, columns=["class", "predicted", "observed", "lower", "upper", "n"]
         )
 
-    def outcomes(self) -> Outcomes:
+    def scores(self) -> pd.DataFrame:
         """Of those observed from the start, weighted so that the known stand for the censored."""
         is_present = entry_times(self.people) <= self.start
         people = self.people.take(is_present)
         self._check_reach(people)
-        happened = causes_by(people, len(self.labels), self.horizon) * 1.0
+        happened = causes_by(people, len(self.labels), self.horizon)
         weights = people.weights * censoring_weights(people, self.horizon)
-        return Outcomes(
-            self.labels, self.risks[:, is_present], happened, people.counts, weights, True
+        risks, mean = self.risks[:, is_present], partial(np.average, axis=1, weights=weights)
+        pairs = zip(risks, happened, strict=True)
+        return pd.DataFrame(
+            {
+                "class": self.labels,
+                "brier": mean((happened - risks) ** 2),
+                "null_brier": mean((happened - mean(happened)[:, None]) ** 2),
+                "auc": [area_under_curve(*pair, weights) for pair in pairs],
+                "events": happened.sum(axis=1),
+                "n": len(people),
+            }
         )
 
     def _observed(self, people: Table, cause: int) -> tuple[float, float]:
@@ -89,16 +93,3 @@ class FollowUp:
                 f"none of these rows is followed from {self.start:g} to the horizon, "
                 f"{self.horizon:g}; choose an earlier horizon, or after delayed entry a later start"
             )
-
-
-def read_follow_up(schema: Schema, new: Any, sources: Mapping[str, Any], censored: Any) -> Table:
-    """The complete rows of positive weight. `sources` give the time, entry and weights."""
-    roles = {name: Role(source) for name, source in sources.items()}
-    rows = read_new(schema, new, response=True, roles=roles, censored=censored)
-    assert rows.response is not None
-    ones = np.ones(len(rows.offset))
-    weights = rows.roles.get("weights", ones)
-    people = Table(rows.values, rows.response, ones, weights, rows.offset, rows.roles)
-    for check in (*TIME_CHECKS, _WEIGHT_CHECK):
-        check.enforce(people, RowNames(rows.index, rows.complete))
-    return people.take(weights > 0)

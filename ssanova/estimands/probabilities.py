@@ -1,0 +1,68 @@
+"""The probability of each class."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+
+from ssanova.arrays import FloatArray
+from ssanova.design.design import Values
+from ssanova.families import LOGIT, Link
+from ssanova.families.multinomial import log_softmax
+from ssanova.inference.calibration import Outcomes
+from ssanova.inference.estimand import Estimand, ObservableEstimand
+from ssanova.inference.linearised import Dependence, Linearised
+
+
+class ClassProbabilities(ObservableEstimand):
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.predictors.schema.response.levels
+
+    @property
+    def name(self) -> str:
+        return "Probability"
+
+    @property
+    def link(self) -> Link:
+        return LOGIT
+
+    def with_reference(self) -> tuple[Estimand, int]:
+        return self, self.labels.index(self.functions.reference)
+
+    def log_odds(self, values: Values, offset: FloatArray) -> FloatArray:
+        """Against the reference: (classes, rows)."""
+        mixing, shifts = self._of_all(self.functions.mixing), self._of_all(self.functions.shifts)
+        return mixing @ self.functions.logits(values, offset) + shifts[:, None]
+
+    def probabilities(self, values: Values, offset: FloatArray) -> FloatArray:
+        return np.exp(log_softmax(self.log_odds(values, offset)))
+
+    def linked(self, values: Values, offset: FloatArray) -> Linearised:
+        """The log odds of each class against all the others."""
+        scores, mixing = self.log_odds(values, offset), self._of_all(self.functions.mixing)
+        value, slopes = np.empty_like(scores), np.empty((*mixing.shape, len(offset)))
+        for code, others in enumerate(~np.eye(len(scores), dtype=bool)):
+            among = log_softmax(scores[others])
+            value[code] = scores[code] - (scores[others][0] - among[0])
+            slopes[code] = mixing[code, :, None] - mixing[others].T @ np.exp(among)
+        return Linearised(value, (Dependence(slopes, values),))
+
+    def outcomes(self, new: Any, weights: Any) -> Outcomes:
+        rows = self.predictors.read_with(new, response=True, weights=weights)
+        assert rows.response is not None
+        observed = np.equal.outer(np.arange(len(self.labels)), rows.response) * 1.0
+        predicted = self.probabilities(rows.values, rows.offset)
+        return Outcomes.of(rows, self.labels, predicted, observed, _losses, is_probability=True)
+
+    def _of_all(self, by_function: FloatArray) -> FloatArray:
+        """With zeros for the reference."""
+        return np.insert(by_function, self.with_reference()[1], 0.0, axis=0)
+
+
+def _losses(observed: FloatArray, predicted: FloatArray) -> dict[str, FloatArray]:
+    squares = ((observed - predicted) ** 2).sum(axis=0)
+    return {
+        "log_loss": -xlogy(observed, predicted).sum(axis=0),
+        "brier": squares / 2 if len(observed) == 2 else squares,
+    }

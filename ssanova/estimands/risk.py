@@ -1,0 +1,65 @@
+"""The chance of each cause within a window of follow-up."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ssanova.arrays import FloatArray
+from ssanova.design.design import Values
+from ssanova.estimands.follow_up import FollowUp
+from ssanova.families import LOGIT, Link
+from ssanova.frames import NewRows
+from ssanova.inference import discrete_time
+from ssanova.inference.censored import CensoredOutcomes
+from ssanova.inference.estimand import Estimand, ObservableEstimand
+from ssanova.inference.linearised import Linearised
+from ssanova.inference.predictors import Predictors
+from ssanova.survival.window import Window
+
+
+@dataclass(frozen=True, eq=False)
+class CumulativeIncidence(ObservableEstimand):
+    follow_up: FollowUp
+    window: Window
+    has_survival: bool = False  # as the first quantity
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return (self.functions.reference,) * self.has_survival + self.functions.labels
+
+    @property
+    def name(self) -> str:
+        return "Cumulative incidence"
+
+    @property
+    def link(self) -> Link:
+        return LOGIT
+
+    @property
+    def usual_contrast(self) -> str:
+        return "risk_ratio"
+
+    def with_reference(self) -> tuple[Estimand, int]:
+        return replace(self, has_survival=True), 0
+
+    @cached_property
+    def predictors(self) -> Predictors:
+        return self.follow_up.people(self.window)
+
+    def read(self, new: Any) -> NewRows:
+        return self.follow_up.read(self.window, new)
+
+    def probabilities(self, values: Values, offset: FloatArray) -> FloatArray:
+        """(1 + causes, rows): of no event, then of each cause."""
+        clock = self.follow_up.details.clock
+        return discrete_time.risks(self.functions, clock, self.window, values, offset)
+
+    def linked(self, values: Values, offset: FloatArray) -> Linearised:
+        clock = self.follow_up.details.clock
+        risks = discrete_time.linearised_risks(self.functions, clock, self.window, values, offset)
+        return (risks if self.has_survival else risks[1:]).linked(LOGIT)
+
+    def outcomes(self, new: Any, weights: Any) -> CensoredOutcomes:
+        people, start, horizon = self.follow_up.read_outcomes(self.window, new, weights)
+        risks = self.probabilities(people.values, people.offset)[1:]
+        return CensoredOutcomes(self.functions.labels, people, risks, start, horizon)

@@ -1,0 +1,196 @@
+"""A fit's functions as results show them: sums of terms, each with its errors if it has any."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.algebra import evaluate
+from ssanova.arrays import FloatArray
+from ssanova.design import Design
+from ssanova.design.design import Values
+from ssanova.families import MeanFamily, Multinomial
+from ssanova.frames import NewRows
+from ssanova.inference.components import (
+    CONSTANT,
+    OFFSET,
+    Effect,
+    component_frame,
+    normal_multiplier,
+)
+from ssanova.inference.effects import band_multipliers, term_effect
+from ssanova.inference.grids import term_grid
+from ssanova.inference.linearised import Dependence, Linearised
+from ssanova.inference.posterior import Posterior
+from ssanova.inference.predictors import Predictors
+from ssanova.likelihood.estimate import Estimate
+from ssanova.records import CompetingRisksDetails, FitRecord, MSVMDetails, PolychotomousDetails
+from ssanova.svm.machine import Machine
+
+NO_EVENT = "no event"
+_LINK_WORDS = {"identity": "", "log": "log ", "logit": "log odds of "}
+
+
+@dataclass(frozen=True, eq=False)
+class LikelihoodFunctions:
+    """They are `mixing @ logits + shifts`: the logits that were fitted, re-expressed."""
+
+    predictors: Predictors
+    estimate: Estimate
+    labels: tuple[Any, ...]
+    logit_labels: tuple[Any, ...]
+    mixing: FloatArray
+    shifts: FloatArray
+    reference: Any = None  # the class that they are log odds against
+    class_sizes: FloatArray | None = None  # as in `Posterior`
+    n_parts: int = 1
+
+    @property
+    def design(self) -> Design:
+        return self.estimate.design
+
+    @cached_property
+    def coefficients(self) -> FloatArray:
+        """Of the logits: (logits, columns)."""
+        return self.estimate.by_function
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.estimate, n_parts=self.n_parts, class_sizes=self.class_sizes)
+
+    def logits(self, values: Values, offset: FloatArray) -> FloatArray:
+        """As fitted: (logits, rows)."""
+        logits = evaluate(self.estimate.layout, self.coefficients, values, len(offset))
+        has_offset = self.predictors.schema.formula.offsets
+        return logits + self.estimate.family.shift(offset) if has_offset else logits
+
+    def linearised(self, values: Values, offset: FloatArray) -> Linearised:
+        slopes = np.broadcast_to(self.mixing[:, :, None], (*self.mixing.shape, len(offset)))
+        value = self.mixing @ self.logits(values, offset) + self.shifts[:, None]
+        return Linearised(value, (Dependence(slopes, values),))
+
+    def constant(self) -> Effect:
+        estimate = self.mixing @ self.coefficients[:, :1] + self.shifts[:, None]
+        return Effect(estimate, np.sqrt(self.posterior.of_columns(self.mixing, slice(0, 1))[:, 0]))
+
+    def effect(self, term: str, values: Values) -> Effect:
+        """`values` need hold only the term's variables."""
+        return term_effect(self.posterior, self.mixing, term, values)
+
+    def multiplier(self, level: float, whole: tuple[str, Values] | None) -> float | FloatArray:
+        """Standard errors to each side: of a point, or by function of a `whole` term on a grid."""
+        if whole is None:
+            return self.posterior.multiplier(level)
+        return band_multipliers(self.posterior, self.mixing, *whole, level)
+
+    def is_zero(self, term: str) -> bool:
+        return not self.coefficients[:, self.design.term_columns(term)].any()
+
+    def scale(self, name: Callable[[Any], str]) -> str:
+        """What the terms are parts of, in the words that `name` has for labels."""
+        if not isinstance(family := self.estimate.family, MeanFamily):
+            return f"log odds\nvs {name(self.reference)}"
+        return _LINK_WORDS.get(family.link.name, f"{family.link.name} of ") + name(self.labels[0])
+
+
+@dataclass(frozen=True, eq=False)
+class MachineFunctions:
+    """An MSVM's score for each class. They have no errors."""
+
+    predictors: Predictors
+    machine: Machine
+    labels: tuple[Any, ...]
+    lambdas: FloatArray
+
+    @property
+    def design(self) -> Design:
+        return self.machine.design
+
+    def constant(self) -> Effect:
+        return Effect(self.machine.coefficients[:, :1])
+
+    def effect(self, term: str, values: Values) -> Effect:
+        return Effect(self.machine.term_scores(term, values))
+
+    def multiplier(self, level: float, whole: tuple[str, Values] | None) -> float | FloatArray:
+        return normal_multiplier(level)
+
+    def is_zero(self, term: str) -> bool:
+        return bool(np.isinf(self.lambdas[[own == term for own, _ in self.machine.keys]]).all())
+
+    def scale(self, name: Callable[[Any], str]) -> str:
+        return "score"
+
+
+Functions = LikelihoodFunctions | MachineFunctions
+
+
+def functions_of(record: FitRecord) -> Functions:
+    estimate, details, response = record.estimate, record.details, record.data.schema.response
+    predictors, classes = Predictors(record.data.schema, record.data.summaries), response.levels
+    if isinstance(estimate, Machine):
+        assert isinstance(details, MSVMDetails)
+        return MachineFunctions(predictors, estimate, classes, details.lambdas)
+    if not classes:
+        labels = (response.name,)
+        return LikelihoodFunctions(predictors, estimate, labels, labels, np.eye(1), np.zeros(1))
+    family = estimate.family
+    assert isinstance(family, Multinomial)
+    fitted = tuple(classes[code] for code in family.codes[1:])
+    placing = np.eye(len(classes))[:, family.codes[1:]]  # gives each class its logit, or else 0
+    if isinstance(details, CompetingRisksDetails):
+        predictors, zeros = replace(predictors, times=details.clock.values), np.zeros(len(classes))
+        n_parts = len(details.clock.intervals)
+        return LikelihoodFunctions(
+            predictors, estimate, classes, fitted, placing, zeros, NO_EVENT, n_parts=n_parts
+        )
+    assert isinstance(details, PolychotomousDetails)
+    reference, shifts = family.reference, details.prior_shifts
+    return LikelihoodFunctions(
+        predictors,
+        estimate,
+        classes[:reference] + classes[reference + 1 :],
+        fitted,
+        np.delete(placing - placing[reference], reference, axis=0),
+        np.delete(shifts - shifts[reference], reference),
+        classes[reference],
+        details.class_mass[list(family.codes)] if shifts.any() else None,
+    )
+
+
+def dropped_terms(functions: Functions) -> list[str]:
+    terms = functions.predictors.schema.formula.terms
+    return [term.label for term in terms if functions.is_zero(term.label)]
+
+
+def decomposition(
+    functions: Functions, predictors: Predictors, new: Any, level: float, simultaneous: bool
+) -> pd.DataFrame:
+    """The terms of `predictors`: at the rows `new` or, without rows, each on its own grid."""
+    schema, terms = predictors.schema, {t.label: t for t in predictors.schema.formula.terms}
+
+    def grid(term: str) -> Values:
+        rank = max((c.rank for c in functions.design.of_term(term)), default=0)
+        return term_grid(terms[term], schema, predictors.summaries, rank)
+
+    def frame(term: str, effect: Effect, at: Values, rows: NewRows | None = None) -> pd.DataFrame:
+        whole = (term, grid(term)) if simultaneous and term in terms else None
+        multiplier = functions.multiplier(level, whole)
+        return component_frame(term, functions.labels, effect, at, schema, multiplier, rows)
+
+    if new is None and terms:
+        grids = ((term, grid(term)) for term in terms)
+        frames = [frame(term, functions.effect(term, at), at) for term, at in grids]
+        return pd.concat(frames, ignore_index=True)
+    rows = predictors.read(pd.DataFrame(index=[0]) if new is None else new)
+    constant, ones = functions.constant(), np.ones(len(rows.offset))
+    se = None if constant.se is None else constant.se * ones
+    effects = {CONSTANT: Effect(constant.estimate * ones, se)}
+    effects |= {term: functions.effect(term, rows.values) for term in terms}
+    if schema.formula.offsets:
+        offsets = np.tile(rows.offset, (len(functions.labels), 1))
+        effects[OFFSET] = Effect(offsets, 0 * offsets)
+    return pd.concat(frame(term, effect, rows.values, rows) for term, effect in effects.items())

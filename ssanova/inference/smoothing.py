@@ -1,0 +1,73 @@
+"""The tables by smoothing parameter, in the order of the classes and of the formula."""
+
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ssanova.design import Component
+from ssanova.inference.criterion import CriterionProfile
+from ssanova.inference.functions import LikelihoodFunctions, MachineFunctions
+
+LAMBDA_KEYS = ["class", "term", "component"]
+
+
+class SmoothedPart(NamedTuple):
+    """A component of one logit."""
+
+    logit: int
+    label: Any
+    component: Component
+    smoothing: float | None  # its λ, if it is penalized
+    edf: float
+
+
+def components_in_order(functions: LikelihoodFunctions) -> list[Component]:
+    terms, by_name = functions.predictors.schema.formula.terms, attrgetter("name")
+    return [c for term in terms for c in sorted(functions.design.of_term(term.label), key=by_name)]
+
+
+def parts_in_order(functions: LikelihoodFunctions) -> list[SmoothedPart]:
+    estimate, levels = functions.estimate, functions.predictors.schema.response.levels
+    logits = list(enumerate(functions.logit_labels))
+    if levels:
+        logits.sort(key=lambda pair: levels.index(pair[1]))
+    places = {id(c): place for place, c in enumerate(functions.design.penalized)}
+    lambdas, edf = estimate.lambdas, estimate.layout.by_function(estimate.edf)
+    return [
+        SmoothedPart(
+            logit,
+            label,
+            c,
+            None if c.parametric else lambdas[logit, places[id(c)]],
+            edf[logit, c.columns].sum(),
+        )
+        for logit, label in logits
+        for c in components_in_order(functions)
+    ]
+
+
+def keys_in_order(functions: MachineFunctions) -> list[tuple[int, tuple[str, str]]]:
+    """Each component's place in the machine, and its names."""
+    terms = [term.label for term in functions.predictors.schema.formula.terms]
+    return sorted(enumerate(functions.machine.keys), key=lambda pair: terms.index(pair[1][0]))
+
+
+def smoothing_frame(rows: Sequence[tuple[Any, ...]], sigmas: Mapping[str, float]) -> pd.DataFrame:
+    """A fit's `smoothing`, which the option `lambdas` reads back. `sigmas` are by term."""
+    frame = pd.DataFrame(rows, columns=[*LAMBDA_KEYS, "lambda", "edf", "rank"])
+    return frame.assign(sigma=frame["term"].map(sigmas)) if sigmas else frame
+
+
+def criterion_frame(functions: LikelihoodFunctions) -> pd.DataFrame:
+    """The GACV's `value` at each `lambda` about the one `chosen`."""
+    profile = CriterionProfile(functions.estimate)
+    rows = [
+        (label, component.term, component.name, chosen * factor, value, chosen)
+        for logit, label, component, chosen, _ in parts_in_order(functions)
+        if chosen is not None and np.isfinite(chosen)
+        for factor, value in zip(*profile.along(logit, component), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=[*LAMBDA_KEYS, "lambda", "value", "chosen"])

@@ -1,0 +1,272 @@
+"""What every fit has: its records, and its terms as tables and figures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import pandas as pd
+
+from ssanova.errors import DataError
+from ssanova.frames import Schema, is_distributed, lazily
+from ssanova.inference.display import density_frame
+from ssanova.inference.functions import (
+    Functions,
+    decomposition,
+    dropped_terms,
+    functions_of,
+)
+from ssanova.likelihood.estimate import Estimate
+from ssanova.models.summary import summarise_fit
+from ssanova.records import (
+    DataRecord,
+    FitRecord,
+    ModelDetails,
+)
+from ssanova.storage import fits
+from ssanova.svm.machine import Machine
+from ssanova.tuning.record import Tuning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels
+
+Result = TypeVar("Result")
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted model. It never changes."""
+
+    data: DataRecord
+    tuning: Tuning
+    estimate: Estimate | Machine
+    details: ModelDetails
+    # The rows fitted, for plots and residuals. Cohorts are confidential, so it is never saved.
+    training_frame: pd.DataFrame | None = None
+    functions: Functions = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "functions", functions_of(self.record))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.data, self.tuning, self.estimate, self.details)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return str(summarise_fit(self.record, self.functions))
+
+    def _repr_html_(self) -> str:
+        return summarise_fit(self.record, self.functions).html()
+
+    @property
+    def record(self) -> FitRecord:
+        return FitRecord(self.data, self.tuning, self.estimate, self.details)
+
+    @property
+    def schema(self) -> Schema:
+        return self.data.schema
+
+    @property
+    def formula(self) -> str:
+        return self.schema.formula.text
+
+    @property
+    def n_rows(self) -> int:
+        return self.data.n_rows
+
+    @property
+    def n(self) -> float:
+        return self.data.n
+
+    @property
+    def n_dropped(self) -> int:
+        return self.data.n_dropped
+
+    @property
+    def dropped_terms(self) -> list[str]:
+        """The terms that are zero everywhere: removed by `select`, or of a constant variable."""
+        return dropped_terms(self.functions)
+
+    def save(self, path: str | os.PathLike[str], include_rows: bool = False) -> None:
+        """Write one file, without pickle or the training frame, for `ssanova.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is already there is replaced, once the new one is complete.
+
+        Examples
+        --------
+        >>> import tempfile, ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save(f"{folder}/retinopathy.ssanova")
+        """
+        fits.save(self.record, path, include_rows)
+
+    def profiles(self, *along: str, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Rows to predict for: some columns across their ranges, the rest at typical values.
+
+        Parameters
+        ----------
+        *along : str
+            Columns to vary over their training range, or over their levels.
+        at : mapping, optional
+            A value, or several, for any column. The others are at their medians or commonest
+            levels. A `random()` variable is at "(new group)", whose effect is zero.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly + bmi", ssanova.datasets.wesdr())
+        >>> fit.profiles("dur", at={"gly": [10, 14]}).shape
+        (200, 3)
+        """
+        return self.functions.predictors.profiles(along, at)
+
+    def components(
+        self, new: Any = None, level: float = 0.95, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """Each term's part of each function, with intervals.
+
+        Parameters
+        ----------
+        new : DataFrame, optional
+            The rows to evaluate at; by default, a grid over each term's variables. With rows, the
+            intercept and any offset are included, so that the parts sum to `decision_function`.
+        level : float
+            Of the intervals.
+        simultaneous : bool
+            Whether a band is to hold a term's whole curve or surface, not each point of it.
+
+        Returns
+        -------
+        DataFrame
+            `class`, `term`, `estimate`, `se`, `lower`, `upper` and the variables.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> list(fit.components().columns)
+        ['class', 'term', 'estimate', 'se', 'lower', 'upper', 'dur', 'gly']
+        """
+        return decomposition(self.functions, self.functions.predictors, new, level, simultaneous)
+
+    def density(self, x: str, y: str | None = None) -> pd.DataFrame:
+        """The share of the training rows in each bin, from which rugs and masks are drawn.
+
+        Parameters
+        ----------
+        x, y : str
+            A variable, or two that meet in a term.
+
+        Returns
+        -------
+        DataFrame
+            The bins' centres, or the levels, and `share`.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur * bmi", ssanova.datasets.wesdr())
+        >>> round(float(fit.density("dur", "bmi")["share"].sum()), 6)
+        1.0
+        """
+        predictors = self.functions.predictors
+        names = [predictors.variable(name) for name in ([x] if y is None else [x, y])]
+        density = density_frame(predictors, names)
+        if density is None:
+            raise DataError(f"the fit keeps joint counts only within a term, and not of {names}")
+        return density
+
+    def plot(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        classes: Any = None,
+        overlay: bool | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        labels: Labels = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """Draw `components`: curves with bands and rugs, surfaces, and the effects of levels.
+
+        Parameters
+        ----------
+        terms, classes : label or list, optional
+            Those to show; by default all.
+        overlay : bool, optional
+            Whether classes share a panel. By default they do if there would be very many.
+        at : mapping, optional
+            Values of a third variable at which to slice an interaction.
+        level, simultaneous
+            Of the bands, as in `components`.
+        labels : mapping, optional
+            Names to print for variables, terms, classes and levels.
+        ax : Axes, optional
+            Where to draw, if there is one panel.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> len(fit.plot(labels={"dur": "Duration (years)"}).axes)
+        2
+        """
+        from ssanova.plots.terms import draw_terms
+
+        return draw_terms(
+            self.functions, terms, classes, overlay, at, level, simultaneous, labels, ax
+        )
+
+    def plot_tuning(
+        self, *, profile: bool = True, labels: Labels = None, ax: Axes | None = None
+    ) -> Figure:
+        """Draw `tuning.path` and, where the fit has one, its `criterion_profile`.
+
+        With `ax`, or `profile=False`, the path is drawn alone.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+        >>> fit.plot_tuning().axes[0].get_ylabel()
+        'GACV'
+        """
+        from ssanova.plots.terms import draw_tuning
+
+        return draw_tuning(self.functions, self.tuning, profile, labels, ax)
+
+
+def lazy_on_dask(method: Callable[[Model, Any], Result]) -> Callable[[Model, Any], Result]:
+    """Given a Dask frame, the method returns a Dask collection of its results."""
+
+    @wraps(method)
+    def dispatch(fit: Any, new: Any) -> Result:
+        if not is_distributed(new):
+            return method(fit, new)
+        result: Result = lazily(new, getattr(fit, method.__name__), fit.schema.formula.columns)
+        return result
+
+    return dispatch
+
+
+def rows_to_draw(data: Any, training_frame: pd.DataFrame | None) -> Any:
+    if data is None and training_frame is None:
+        raise DataError("a loaded or Dask fit keeps no rows; pass the data to draw")
+    return training_frame if data is None else data

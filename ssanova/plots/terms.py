@@ -1,0 +1,102 @@
+"""The figures of a fit's terms and of their tuning, and the words that all its figures use."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ssanova.errors import DataError
+from ssanova.formula import Formula, Term
+from ssanova.frames import Schema
+from ssanova.inference.components import COLUMNS
+from ssanova.inference.display import (
+    RESULTS,
+    density_frame,
+    of_classes,
+    retyped,
+    shown_as,
+    shown_column,
+)
+from ssanova.inference.functions import Functions, LikelihoodFunctions, decomposition
+from ssanova.inference.predictors import as_list, choice
+from ssanova.inference.smoothing import criterion_frame
+from ssanova.plots.components import components_figure
+from ssanova.plots.style import Labels, Style
+from ssanova.plots.tuning import tuning_figure
+from ssanova.plots.views import TermShape
+from ssanova.tuning.record import Tuning
+
+
+def style_of(schema: Schema, labels: Labels) -> Style:
+    style = Style(schema.response.levels, labels)
+    renamed: dict[Any, str] = {
+        shown_as(name): style.name(name) for name in RESULTS if name in schema.variables
+    }
+    response = style.name(schema.response.name)
+    codes = (label for label in style.classes if not isinstance(label, str))
+    renamed |= {code: style.name(code, f"{response} = {code}") for code in codes}
+    return Style(style.classes, {**renamed, **(labels or {})})
+
+
+def draw_terms(
+    functions: Functions,
+    terms: str | Sequence[str] | None,
+    classes: Any,
+    overlay: bool | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    simultaneous: bool,
+    labels: Labels,
+    ax: Axes | None,
+) -> Figure:
+    predictors, schema = functions.predictors, functions.predictors.schema
+    shapes = [
+        TermShape(
+            term.label,
+            _variables(term),
+            is_map=[factor.kernel.is_map for factor in term.factors] == [True],
+            is_random=any(factor.kernel.is_random for factor in term.factors),
+        )
+        for term in _chosen(schema.formula, terms)
+    ]
+    frame = decomposition(functions, predictors, None, level, simultaneous)
+    names, style = {shown_as(name): name for name in schema.variables}, style_of(schema, labels)
+    density = cache(lambda columns: density_frame(predictors, [names[each] for each in columns]))
+    return components_figure(
+        retyped(schema, of_classes(schema, frame, classes), COLUMNS),
+        shapes,
+        lambda columns: density(tuple(columns)),
+        style,
+        scale=style.name("effect", f"Effect on {functions.scale(style.name)}"),
+        at={
+            shown_as(name): shown_column(schema.variables[name], predictors.codes(name, values))
+            for name, values in predictors.given(at).items()
+        },
+        overlay=overlay,
+        ax=ax,
+    )
+
+
+def draw_tuning(
+    functions: Functions, tuning: Tuning, profile: bool, labels: Labels, ax: Axes | None
+) -> Figure:
+    schema, profiles = functions.predictors.schema, None
+    style = style_of(schema, labels)
+    if profile and ax is None and isinstance(functions, LikelihoodFunctions):
+        profiles = criterion_frame(functions)
+    names = {term.label: style.term(term.label, _variables(term)) for term in schema.formula.terms}
+    return tuning_figure(tuning.path, profiles, tuning.criterion, names, style, ax)
+
+
+def _chosen(formula: Formula, labels: str | Sequence[str] | None) -> list[Term]:
+    terms = {term.label: term for term in formula.terms}
+    chosen = list(terms) if labels is None else as_list(labels)
+    if not chosen:
+        raise DataError(f"there is no term of {formula.text!r} to draw")
+    return [terms[choice(label, list(terms), "term")] for label in chosen]
+
+
+def _variables(term: Term) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(shown_as(name) for factor in term.factors for name in factor.names))
