@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.design.marginals import VariableAxis, measure_all
+from ssanova.design.census import Census, Headcount
+from ssanova.design.marginals import (
+    DistinctValues,
+    VariableAxis,
+    add_by_key,
+    distinct_by_axis,
+    measures_of,
+)
 from ssanova.design.sampling import Ranges, sample_jointly
 from ssanova.frames import Schema, Training
 from ssanova.kernels.measure import JointSample, Measure, standardisation
@@ -14,6 +22,7 @@ from ssanova.table import Source, Table
 
 # Several times the most landmarks that a joint kernel is given.
 _SAMPLE_ROWS = 3000
+_FirstPass: TypeAlias = tuple[dict[VariableAxis, DistinctValues], Headcount]
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,9 @@ class Description:
     schema: Schema
     source: Source[Table]
     n: float
+    is_weighted: bool
     measures: Mapping[VariableAxis, Measure]  # of every variable; a category's is that of its codes
+    census: Census
     _samples: dict[tuple[str, ...], JointSample] = field(default_factory=dict)
 
     def measure(self, name: str, period: float | None = None) -> Measure:
@@ -59,26 +70,21 @@ class Description:
 
 
 def describe(training: Training) -> Description:
-    schema, source = training.schema, training.source
-    categories = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
-    axes = [VariableAxis(name) for name in schema.variables if name not in categories]
+    schema = training.schema
+    levels = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
+    axes = [VariableAxis(name) for name in schema.variables if name not in levels]
     axes += [VariableAxis(n, f.period) for f in schema.formula.factors if f.period for n in f.names]
-    measures = measure_all(source, axes)
-    if categories:
-        mass = source.reduce(lambda table: _mass_by_level(table, categories))
-        ends = np.cumsum(list(categories.values()))
-        for name, by_level in zip(categories, np.split(mass, ends[:-1]), strict=True):
-            codes = np.arange(len(by_level), dtype=np.float64)
-            ranks = np.linspace(0, 1, len(codes))
-            measures[VariableAxis(name)] = Measure(
-                0.0, codes[-1], codes, by_level / by_level.sum(), ranks
-            )
-    return Description(schema, source, training.n, measures)
 
+    def look(table: Table) -> _FirstPass:
+        distinct = distinct_by_axis(table, axes) | {
+            VariableAxis(name): DistinctValues.of_levels(table.values[name], table.mass, n_levels)
+            for name, n_levels in levels.items()
+        }
+        return distinct, Headcount.of(table, schema, distinct)
 
-def _mass_by_level(table: Table, n_levels: Mapping[str, int]) -> FloatArray:
-    mass = table.mass
-    return np.concatenate(
-        [np.bincount(table.values[name].astype(np.intp), mass, n) for name, n in n_levels.items()],
-        dtype=np.float64,
-    )
+    def merge(a: _FirstPass, b: _FirstPass) -> _FirstPass:
+        return add_by_key(a[0], b[0]), a[1] + b[1]
+
+    distinct, headcount = training.source.reduce(look, merge)
+    measures, census = measures_of(training.source, distinct), headcount.census(training.n)
+    return Description(schema, training.source, training.n, training.is_weighted, measures, census)

@@ -35,8 +35,14 @@ class VariableAxis(NamedTuple):
 
 
 def measure_all(source: Source[Table], axes: Sequence[VariableAxis]) -> dict[VariableAxis, Measure]:
-    """All the axes at once: one pass, and one or two more where there are many distinct values."""
-    found = source.reduce(lambda table: _distinct_by_axis(table, axes), _add_by_axis)
+    found = source.reduce(lambda table: distinct_by_axis(table, axes), add_by_key)
+    return measures_of(source, found)
+
+
+def measures_of(
+    source: Source[Table], found: Mapping[VariableAxis, "DistinctValues"]
+) -> dict[VariableAxis, Measure]:
+    """From a first pass, and one or two more where there are many distinct values."""
     measures = {axis: seen.measure() for axis, seen in found.items() if len(seen.values)}
     edges = {
         axis: _split(seen.lower, seen.upper, _BINS)
@@ -54,30 +60,38 @@ def measure_all(source: Source[Table], axes: Sequence[VariableAxis]) -> dict[Var
 
 
 @dataclass(frozen=True)
-class _Distinct:
+class DistinctValues:
     lower: float
     upper: float
     values: FloatArray  # empty once there are too many
     mass: FloatArray
+    most: int
 
     @staticmethod
-    def of(values: FloatArray, mass: FloatArray) -> "_Distinct":
-        too_many = _Distinct(values.min(), values.max(), values[:0], mass[:0])
-        if len(values) > 3 * MOST_DISTINCT:
-            head = np.sort(values[: MOST_DISTINCT * 3 // 2])
-            if np.count_nonzero(head[1:] != head[:-1]) >= MOST_DISTINCT:
+    def of(values: FloatArray, mass: FloatArray, most: int = MOST_DISTINCT) -> "DistinctValues":
+        too_many = DistinctValues(values.min(), values.max(), values[:0], mass[:0], most)
+        if len(values) > 3 * most:
+            head = np.sort(values[: most * 3 // 2])
+            if np.count_nonzero(head[1:] != head[:-1]) >= most:
                 return too_many
         values, mass = _sorted(values, mass)
         starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        if len(starts) > MOST_DISTINCT:
+        if len(starts) > most:
             return too_many
-        return _Distinct(values[0], values[-1], values[starts], np.add.reduceat(mass, starts))
+        mass = np.add.reduceat(mass, starts)
+        return DistinctValues(values[0], values[-1], values[starts], mass, most)
 
-    def __add__(self, other: "_Distinct") -> "_Distinct":
+    @staticmethod
+    def of_levels(codes: FloatArray, mass: FloatArray, n_levels: int) -> "DistinctValues":
+        by_level = np.bincount(codes.astype(np.intp), mass, n_levels).astype(np.float64)
+        return DistinctValues(0, n_levels - 1, np.arange(float(n_levels)), by_level, n_levels)
+
+    def __add__(self, other: "DistinctValues") -> "DistinctValues":
         if len(self.values) and len(other.values):
-            return self.of(np.append(self.values, other.values), np.append(self.mass, other.mass))
+            values, mass = np.append(self.values, other.values), np.append(self.mass, other.mass)
+            return self.of(values, mass, self.most)
         lower, upper = min(self.lower, other.lower), max(self.upper, other.upper)
-        return _Distinct(lower, upper, self.values[:0], self.mass[:0])
+        return DistinctValues(lower, upper, self.values[:0], self.mass[:0], self.most)
 
     def measure(self) -> Measure:
         offsets = self.values - self.lower
@@ -142,18 +156,19 @@ class _Histogram:
         return Measure(float(lower), float(greatest[-1]), offsets, weights, ranks, is_binned=True)
 
 
-_Summary = TypeVar("_Summary", _Distinct, _Histogram)
+_Key = TypeVar("_Key")
+_Summary = TypeVar("_Summary", DistinctValues, _Histogram)
 
 
-def _add_by_axis(
-    a: dict[VariableAxis, _Summary], b: dict[VariableAxis, _Summary]
-) -> dict[VariableAxis, _Summary]:
-    return {axis: a[axis] + b[axis] for axis in a}
+def add_by_key(a: dict[_Key, _Summary], b: dict[_Key, _Summary]) -> dict[_Key, _Summary]:
+    return {key: a[key] + b[key] for key in a}
 
 
-def _distinct_by_axis(table: Table, axes: Sequence[VariableAxis]) -> dict[VariableAxis, _Distinct]:
+def distinct_by_axis(
+    table: Table, axes: Sequence[VariableAxis]
+) -> dict[VariableAxis, DistinctValues]:
     mass = table.mass
-    return {axis: _Distinct.of(axis.read(table), mass) for axis in axes}
+    return {axis: DistinctValues.of(axis.read(table), mass) for axis in axes}
 
 
 def _histograms(
@@ -163,7 +178,7 @@ def _histograms(
         mass = table.mass
         return {axis: _Histogram.of(axis.read(table), mass, edges[axis]) for axis in edges}
 
-    return source.reduce(count, _add_by_axis)
+    return source.reduce(count, add_by_key)
 
 
 def _split(lower: float, upper: float, n_bins: int) -> FloatArray:

@@ -1,7 +1,7 @@
 """Samples of rows that depend on the rows' values alone: not on order, units or partitioning."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +22,18 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 def row_keys(table: Table, ranges: Ranges, seed: int = 0) -> Keys:
     """A pseudo-random 64-bit number for each row, from its place within `ranges`."""
-    keys = np.full(len(table), seed % 2**63 + 1, dtype=np.uint64)
-    for name, (lower, upper) in ranges.items():
-        cells = (table.values[name] - lower) * (_CELLS / (upper - lower or 1.0)) + EDGE_SHIFT
-        keys += cells.astype(np.int64).view(np.uint64)
+    cells = (
+        (table.values[name] - lower) * (_CELLS / (upper - lower or 1.0)) + EDGE_SHIFT
+        for name, (lower, upper) in ranges.items()
+    )
+    return hash_columns((each.astype(np.int64) for each in cells), len(table), seed)
+
+
+def hash_columns(columns: Iterable[NDArray[Any]], n_rows: int, seed: int = 0) -> Keys:
+    """A pseudo-random 64-bit number for each row, from the bits of its 64-bit columns."""
+    keys = np.full(n_rows, seed % 2**63 + 1, dtype=np.uint64)
+    for column in columns:
+        keys += column.view(np.uint64)
         keys *= _MULTIPLIER
         keys ^= keys >> np.uint64(29)
     keys *= _MULTIPLIER

@@ -1,17 +1,23 @@
 """What a fit remembers of its training data: ranges, typical values and binned counts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.census import Census
 from ssanova.design.description import Description
+from ssanova.kernels.measure import Measure
 from ssanova.table import Table
 
 _RUG_BINS = 64
 _MASK_BINS = 20
+
+_Grid: TypeAlias = tuple[tuple[str, int], ...]  # each variable, and its number of bins
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Summary:
     quartiles: FloatArray
     typical: float  # the median, or the commonest level
     shares: FloatArray  # of the rows, in equal bins from `lower` to `upper`
+    people: FloatArray | None  # in those bins; None for levels, and once thin bins are pooled
 
 
 @dataclass(frozen=True)
@@ -31,61 +38,79 @@ class PairSummary:
 
     names: tuple[str, str]
     shares: FloatArray  # of the rows, in equal bins over each range
+    people: FloatArray | None  # in those bins; None once thin bins are pooled
 
 
 @dataclass(frozen=True)
 class Summaries:
     variables: Mapping[str, Summary]
     pairs: tuple[PairSummary, ...]
+    census: Census | None  # a file of format 1 has none
 
 
 def summarise(description: Description) -> Summaries:
     schema = description.schema
-    variables = {name: _of_variable(name, description) for name in schema.variables}
     pairs = dict.fromkeys(
         pair
         for term in schema.formula.terms
         if len(names := [name for factor in term.factors for name in factor.names]) <= 3
-        for pair in combinations(sorted(names), 2)
+        for pair in combinations(sorted(n for n in names if not schema.uses.is_random(n)), 2)
     )
-    return Summaries(variables, _of_pairs(list(pairs), description) if pairs else ())
+    numbers = [name for name, each in schema.variables.items() if not each.is_categorical]
+    rugs = {name: _rug(description.measure(name)) for name in numbers}
+    sizes = {name: len(each.levels) or _MASK_BINS for name, each in schema.variables.items()}
+    grids: list[_Grid] = [((x, sizes[x]), (y, sizes[y])) for x, y in pairs]
+    # Only with weights must the people in a rug's bins be counted apart from their shares.
+    grids += [((name, len(rugs[name])),) for name in numbers if description.is_weighted]
+    counted = _count(grids, description)
+    people = {name: shares * description.n for name, shares in rugs.items()}
+    people |= {name: each[1] for name, each in zip(numbers, counted[len(pairs) :], strict=False)}
+
+    def of_variable(name: str) -> Summary:
+        measure = description.measure(name)
+        quartiles = measure.quantiles(np.array([0.25, 0.5, 0.75]))
+        typical = float(quartiles[1] if name in rugs else np.argmax(measure.weights))
+        shares = rugs.get(name, measure.weights)
+        return Summary(measure.lower, measure.upper, quartiles, typical, shares, people.get(name))
+
+    masks = (
+        PairSummary((x, y), mass / mass.sum(), heads)
+        for (x, y), (mass, heads) in zip(pairs, counted, strict=False)
+    )
+    variables = {name: of_variable(name) for name in schema.variables}
+    return Summaries(variables, tuple(masks), description.census)
 
 
-def _of_variable(name: str, description: Description) -> Summary:
-    measure = description.measure(name)
-    quartiles = measure.quantiles(np.array([0.25, 0.5, 0.75]))
-    if description.schema.variables[name].is_categorical:
-        commonest = float(np.argmax(measure.weights))
-        return Summary(measure.lower, measure.upper, quartiles, commonest, measure.weights)
+def _rug(measure: Measure) -> FloatArray:
     # Coarsely rounded values get a bin each, or their rug would have gaps that the data do not.
     step = np.diff(measure.offsets).min(initial=np.inf)
     is_rounded = _RUG_BINS / 4 * step <= measure.width < 2 * _RUG_BINS * step
     n_bins = round(measure.width / step) + 1 if is_rounded else _RUG_BINS
     bins = bin_of(measure.offsets, measure.width, n_bins)
-    shares = np.bincount(bins, measure.weights, n_bins).astype(np.float64)
-    return Summary(measure.lower, measure.upper, quartiles, float(quartiles[1]), shares)
+    return np.bincount(bins, measure.weights, n_bins).astype(np.float64)
 
 
-def _of_pairs(
-    pairs: Sequence[tuple[str, str]], description: Description
-) -> tuple[PairSummary, ...]:
-    ranges = description.ranges(tuple({name for pair in pairs for name in pair}))
-    sizes = {name: len(description.schema.variables[name].levels) or _MASK_BINS for name in ranges}
+def _count(grids: Sequence[_Grid], description: Description) -> list[FloatArray]:
+    """The mass and the people in each cell of each grid, in one pass."""
+    axes = {axis for grid in grids for axis in grid}
+    ranges = description.ranges(tuple(name for name, _ in axes))
+    shapes, is_weighted = [[size for _, size in grid] for grid in grids], description.is_weighted
 
-    def count(table: Table) -> FloatArray:
-        mass = table.mass
-        bins = {n: bin_of(table.values[n] - a, b - a, sizes[n]) for n, (a, b) in ranges.items()}
-        cells = [
-            np.bincount(bins[x] * sizes[y] + bins[y], mass, sizes[x] * sizes[y]) for x, y in pairs
-        ]
-        return np.concatenate(cells, dtype=np.float64)
+    def of_part(table: Table) -> list[FloatArray]:
+        addends = [table.mass, table.counts] if is_weighted else [table.mass]
+        bins = {
+            (name, size): bin_of(table.values[name] - lower, upper - lower, size)
+            for name, size in axes
+            for lower, upper in [ranges[name]]
+        }
+        found: list[FloatArray] = []
+        for grid, shape in zip(grids, shapes, strict=True):
+            cells = bins[grid[0]] * shape[1] + bins[grid[1]] if len(grid) > 1 else bins[grid[0]]
+            sums = [np.bincount(cells, each, math.prod(shape)) for each in addends]
+            found.append(np.reshape([sums[0], sums[-1]], (2, *shape)).astype(np.float64))
+        return found
 
-    ends = np.cumsum([sizes[x] * sizes[y] for x, y in pairs])
-    masses = np.split(description.source.reduce(count), ends[:-1])
-    return tuple(
-        PairSummary((x, y), mass.reshape(sizes[x], sizes[y]) / mass.sum())
-        for (x, y), mass in zip(pairs, masses, strict=True)
-    )
+    return description.source.reduce(of_part, lambda a, b: [*map(np.add, a, b)]) if grids else []
 
 
 def bin_of(offsets: FloatArray, width: float, n_bins: int) -> IntArray:

@@ -1,8 +1,10 @@
 """The formula, and what a fit remembers of its variables."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import get_args
 
+from ssanova.design.census import Census, RareEnd, Tally
 from ssanova.design.summaries import PairSummary, Summaries, Summary
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula import Factor, Formula, Term
@@ -25,11 +27,14 @@ def write_data(data: DataRecord) -> Document:
             _write_variable(variable) | _write_summary(summaries.variables[name])
             for name, variable in schema.variables.items()
         ],
-        "pairs": [{"variables": pair.names, "shares": pair.shares} for pair in summaries.pairs],
+        "pairs": [
+            {"variables": pair.names, "shares": pair.shares, "people": pair.people}
+            for pair in summaries.pairs
+        ],
         "rows_used": data.n_rows,
         "rows_dropped": data.n_dropped,
         "n": data.n,
-        "census": None,
+        "census": summaries.census and asdict(summaries.census),
     }
 
 
@@ -44,6 +49,7 @@ def read_data(node: Node, kernels: UserKernels) -> DataRecord:
     summaries = Summaries(
         dict(zip(variables, node["variables"].each(_read_summary), strict=True)),
         node["pairs"].each(lambda pair: _read_pair(pair, schema)),
+        node["census"].optional(lambda census: _read_census(census, schema)),
     )
     used, dropped = node["rows_used"].whole(), node["rows_dropped"].whole()
     return DataRecord(schema, summaries, used, node["n"].positive(), dropped)
@@ -125,6 +131,7 @@ def _write_summary(summary: Summary) -> Document:
         "quartiles": summary.quartiles,
         "typical": summary.typical,
         "shares": summary.shares,
+        "people": summary.people,
     }
 
 
@@ -133,10 +140,26 @@ def _read_summary(node: Node) -> Summary:
     n_levels = len(node["levels"].value)
     node.need(not n_levels or 0 == lower <= typical <= upper == n_levels - 1)
     shares = node["shares"].array(n_levels or None)
-    return Summary(lower, upper, node["quartiles"].array(3), typical, shares)
+    people = node["people"].optional(lambda each: each.array(*shares.shape))
+    return Summary(lower, upper, node["quartiles"].array(3), typical, shares, people)
+
+
+def _read_census(node: Node, schema: Schema) -> Census:
+    def tally(node: Node) -> Tally:
+        names = node["names"].each(lambda name: name.choice(schema.variables).name)
+        return Tally(names, node["n_cells"].whole(), node["fewest"].positive())
+
+    def end(node: Node) -> RareEnd:
+        variable = node["name"].choice(schema.variables)
+        node.need(not variable.is_categorical)
+        return RareEnd(variable.name, node["value"].number(), node["share"].number())
+
+    tallies, ends = node["tallies"].each(tally), node["ends"].each(end)
+    return Census(tallies, ends, node["rarest_outcome"].number(), node["clusters"].optional(tally))
 
 
 def _read_pair(node: Node, schema: Schema) -> PairSummary:
     x, y = node["variables"].each(lambda name: name.choice(schema.variables), 2)
     shares = node["shares"].array(len(x.levels) or None, len(y.levels) or None)
-    return PairSummary((x.name, y.name), shares)
+    people = node["people"].optional(lambda each: each.array(*shares.shape))
+    return PairSummary((x.name, y.name), shares, people)

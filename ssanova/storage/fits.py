@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ssanova.design.disclosure import disclosures
+from ssanova.design.pooling import with_thin_bins_pooled
 from ssanova.errors import DataError
 from ssanova.families import Family
 from ssanova.kernels.table import UserKernels
-from ssanova.records import FitRecord
+from ssanova.records import CompetingRisksDetails, FitRecord
 from ssanova.storage import format_1
 from ssanova.storage.archive import DamageError, read_archive, write_archive
 from ssanova.storage.data import read_data, write_data
@@ -24,9 +27,11 @@ from ssanova.tuning.record import Tuning
 
 # From each version's document to the next one's.
 _UPGRADES = (format_1.upgrade,)
+_LISTED = 4  # reasons in a refusal
 
 
 def save(record: FitRecord, path: str | os.PathLike[str], include_rows: bool = False) -> None:
+    record = record if include_rows else _without_rows(record)
     write_archive(Path(path).expanduser(), _write_fit(record), is_private=include_rows)
 
 
@@ -42,6 +47,24 @@ def read(
         raise DataError(
             f"{str(path)!r} is damaged ({damage}); restore it from a copy, or fit and save again"
         ) from None
+
+
+def _without_rows(record: FitRecord) -> FitRecord:
+    data, estimate, details = record.data, record.estimate, record.details
+    has_support_vectors = isinstance(estimate, Machine) and bool(estimate.gaussians)
+    census = data.summaries.census
+    if reasons := disclosures(data.schema, estimate.design, census, data.n, has_support_vectors):
+        rest = f"; and {len(reasons) - _LISTED} more" * (len(reasons) > _LISTED)
+        raise DataError(
+            f"a file of this fit would reveal training rows: {'; '.join(reasons[:_LISTED])}{rest}. "
+            "Merge, cap or simplify what is named, or pass include_rows=True, which writes a file "
+            "that only you can read"
+        )
+    kept_apart = {*data.schema.uses.categorical}
+    if isinstance(details, CompetingRisksDetails):  # one person is at risk in many bins of time
+        kept_apart |= details.clock.values.keys()
+    summaries = with_thin_bins_pooled(data.summaries, kept_apart)
+    return replace(record, data=replace(data, summaries=summaries))
 
 
 def _upgraded(version: int, document: Any) -> Any:

@@ -89,9 +89,12 @@ def _data(fit: Any) -> dict[str, Any]:
         "variables": [
             _pick(variable, "name kind levels")
             | _pick(summaries[name], "lower upper quartiles typical shares")
+            | {"people": None}
             for name, variable in schema["variables"]
         ],
-        "pairs": [{"variables": pair["names"], "shares": pair["shares"]} for pair in pairs],
+        "pairs": [
+            {"variables": pair["names"], "shares": pair["shares"], "people": None} for pair in pairs
+        ],
         "rows_used": fit["n_rows"],
         "rows_dropped": fit["n_dropped"],
         "n": fit["n"],

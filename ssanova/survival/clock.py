@@ -10,11 +10,13 @@ import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Description
+from ssanova.design.census import Census, RareEnd
 from ssanova.design.marginals import VariableAxis, measure_all
 from ssanova.design.summaries import PairSummary, Summaries, bin_of
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula import Expression, Formula
 from ssanova.frames import RowCheck, Training
+from ssanova.kernels.measure import FEWEST_PEOPLE
 from ssanova.survival.grid import Clock
 from ssanova.survival.intervals import choose_intervals, entry_times
 from ssanova.table import Table, in_parts
@@ -139,12 +141,25 @@ def with_time_at_risk(summaries: Summaries, description: Description, clock: Clo
         lower, upper = ranges[name]
         return bin_of(values - lower, upper - lower, n_bins)
 
-    def by_time(name: str, n_bins: int, exposure: FloatArray) -> FloatArray:
-        """From masses by interval to shares by bin of the time variable."""
+    def by_time(name: str, n_bins: int, at_risk: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """From (intervals, mass and people, groups) to shares, and mean people, by bin of time."""
         values = np.interp(moments, intervals.midpoints, clock.values[name])
         spread = np.zeros((n_bins, len(intervals)))
         np.add.at(spread, (bins(name, values, n_bins), places), 1)
-        return np.asarray(spread @ exposure / np.sum(spread @ exposure))
+        mass, people = spread @ at_risk.swapaxes(0, 1)
+        return mass / mass.sum(), people / spread.sum(axis=1, keepdims=True).clip(1)
+
+    def count(n_groups: int, other: str | None = None) -> FloatArray:
+        def grouped(people: Table) -> FloatArray:
+            own = bins(other, people.values[other], n_groups) if other else np.zeros(len(people))
+            members = np.equal.outer(own, range(n_groups)) * 1.0
+            is_weighted = description.is_weighted
+            return (
+                np.hstack([members, members / people.weights[:, None]]) if is_weighted else members
+            )
+
+        found = description.source.reduce(partial(exposures, clock, groups=grouped))
+        return np.stack([found[:, :n_groups], found[:, -n_groups:]], axis=1)
 
     def of_pair(pair: PairSummary) -> PairSummary:
         is_time = [name in clock.values for name in pair.names]
@@ -152,21 +167,27 @@ def with_time_at_risk(summaries: Summaries, description: Description, clock: Clo
             return pair
         order = 1 if is_time[0] else -1
         (time, other), (n_times, n_others) = pair.names[::order], pair.shares.shape[::order]
+        found = by_time(time, n_times, count(n_others, other))
+        shares, people = (each if is_time[0] else each.T for each in found)
+        return replace(pair, shares=shares, people=people)
 
-        def grouped(people: Table) -> FloatArray:
-            return (
-                np.equal.outer(bins(other, people.values[other], n_others), range(n_others)) * 1.0
-            )
+    at_risk, variables = count(1), dict(summaries.variables)
+    for name in variables.keys() & clock.values.keys():
+        shares, people = by_time(name, len(variables[name].shares), at_risk)
+        variables[name] = replace(variables[name], shares=shares[:, 0], people=people[:, 0])
+    census = _in_time(description.census, clock, *at_risk[:, :, 0].T)
+    return Summaries(variables, tuple(map(of_pair, summaries.pairs)), census)
 
-        exposure = description.source.reduce(partial(exposures, clock, groups=grouped))
-        shares = by_time(time, n_times, exposure)
-        return replace(pair, shares=shares if is_time[0] else shares.T)
 
-    exposure = description.source.reduce(partial(exposures, clock))
-    variables = {
-        name: replace(summary, shares=by_time(name, len(summary.shares), exposure))
-        if name in clock.values
-        else summary
-        for name, summary in summaries.variables.items()
-    }
-    return replace(summaries, variables=variables, pairs=tuple(map(of_pair, summaries.pairs)))
+def _in_time(census: Census, clock: Clock, mass: FloatArray, people: FloatArray) -> Census:
+    """The model meets time at the intervals, whose first or last may have few people at risk."""
+    shares = clock.intervals.widths * mass / (clock.intervals.widths @ mass)
+    tallies = (tally for tally in census.tallies if clock.values.keys().isdisjoint(tally.names))
+    ends = [end for end in census.ends if end.name not in clock.values]
+    ends += [
+        RareEnd(name, float(values[end]), float(shares[end]))
+        for name, values in clock.values.items()
+        for end in (0, -1)
+        if people[end] < FEWEST_PEOPLE
+    ]
+    return replace(census, tallies=tuple(tallies), ends=tuple(ends))
