@@ -59,10 +59,13 @@ class FollowUp:
         first, last = clock.intervals.edges[[0, -1]].tolist()
         lower = first if isinstance(window.start, str) else window.start
         horizons = replace(whole.summaries.variables[time], lower=lower, upper=last, typical=last)
-        return Predictors(
-            schema_of_people(whole.schema, clock, time, window.columns),
-            replace(whole.summaries, variables={**whole.summaries.variables, time: horizons}),
-            {*whole.times, *(set(window.columns) - whole.schema.variables.keys())},
+        return replace(
+            whole,
+            schema=schema_of_people(whole.schema, clock, time, window.columns),
+            summaries=replace(
+                whole.summaries, variables={**whole.summaries.variables, time: horizons}
+            ),
+            times={*whole.times, *(set(window.columns) - whole.schema.variables.keys())},
         )
 
     def terms_in(self, new: Any) -> Predictors:

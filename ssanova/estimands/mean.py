@@ -13,7 +13,6 @@ from ssanova.families import Link, MeanFamily
 from ssanova.frames import NewRows
 from ssanova.inference.calibration import Outcomes
 from ssanova.inference.estimand import ObservableEstimand
-from ssanova.inference.linearised import Linearised
 from ssanova.records import RegressionDetails
 from ssanova.table import Table
 
@@ -34,9 +33,6 @@ class Mean(ObservableEstimand):
 
     def means(self, rows: NewRows) -> FloatArray:
         return self.family.mean(self.functions.logits(rows.values, rows.offset)[0])
-
-    def linked(self, values: Values, offset: FloatArray) -> Linearised:
-        return self.functions.linearised(values, offset)
 
     def noise(self, values: Values) -> FloatArray | float:
         """A new group adds the variance between groups."""

@@ -13,6 +13,7 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.frames import NewRows
 from ssanova.inference.components import normal_multiplier
+from ssanova.inference.estimand import ObservableEstimand
 
 # From what was observed and what was predicted: each row's, by the name of their mean.
 Losses = Callable[[FloatArray, FloatArray], dict[str, FloatArray]]
@@ -88,6 +89,60 @@ class Outcomes:
             }
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
+
+
+def calibration(
+    estimand: ObservableEstimand,
+    new: Any,
+    bins: int = 10,
+    *,
+    level: float = 0.95,
+    weights: Any = None,
+) -> pd.DataFrame:
+    """Observed against predicted, in bins of the prediction, for each class.
+
+    Parameters
+    ----------
+    new : DataFrame
+        With the response. Incomplete rows are left out.
+    bins : int
+        They hold equal shares of the rows; tied predictions make fewer.
+    level : float
+    weights : column or array, optional
+        Relative weights of the rows.
+
+    Returns
+    -------
+    DataFrame
+        `class`, `predicted`, `observed` with its `lower` and `upper`, and `n`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> fit = ssanova.polychotomous("ret ~ gly", people[1::2])
+    >>> fit.calibration(people[::2], bins=5).shape
+    (10, 6)
+    """
+    return estimand.outcomes(new, weights).calibration(bins, level)
+
+
+def evaluate(estimand: ObservableEstimand, new: Any, *, weights: Any = None) -> "pd.Series[float]":
+    """Mean scores on rows with their response, lower being better, and their number `n`.
+
+    For probabilities they are `log_loss` and `brier` (summed over the classes, and halved if
+    there are two, as is usual); for means, `deviance` and `squared_error`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> fit = ssanova.polychotomous("ret ~ gly", people[1::2])
+    >>> list(fit.evaluate(people[::2]).index)
+    ['log_loss', 'brier', 'n']
+    """
+    scores: pd.Series[float] = estimand.outcomes(new, weights).scores()
+    return scores
 
 
 def wilson(mean: FloatArray, n: FloatArray, multiplier: float) -> tuple[FloatArray, FloatArray]:

@@ -51,23 +51,51 @@ class _Scale:
         return linked.log_means(link).mixed(np.delete(identity - identity[reference], reference, 0))
 
 
-def compare(
+def contrast(
     estimand: Estimand,
     a: Any,
     b: Any,
-    scale: str | None,
-    level: float,
+    scale: str | None = None,
+    level: float = 0.95,
+    *,
     average: bool = False,
     weights: Any = None,
 ) -> pd.DataFrame:
-    """`contrast_frame` of the user's rows.
+    """Compare rows `a` with rows `b`: a over b, or a minus b.
 
-    A side of several rows that has the column `weights` is weighted by its own; else the longer is.
+    Parameters
+    ----------
+    a, b : DataFrame or dict
+        Paired by position. A single row is compared with every row of the other.
+    scale : str, optional
+        For probabilities, "odds_ratio" (the default; of p_j/p_reference), "risk_ratio" or
+        "difference". For means, "ratio" or "difference", by default as the link suggests.
+    level : float
+    average : bool
+        Compare the mean probability or response of `a` with that of `b`: a standardised effect.
+        They may then have different numbers of rows.
+    weights : column or array, optional
+        Of the rows in that average. Each side uses its own column, if it has it.
+
+    Returns
+    -------
+    DataFrame
+        `row` (unless averaged), `class`, `estimate`, `lower`, `upper`, `p_value`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", people)
+    >>> ratio = fit.contrast(people.assign(gly=14), people.assign(gly=10), average=True)
+    >>> bool(ratio["lower"].item() > 1)
+    True
     """
     if weights is not None and not average:
         raise DataError("weights are those of an average; pass average=True too")
     sides = [estimand.read(a), estimand.read(b)]
     if weights is not None:
+        # A side of several rows that has the column is weighted by its own; else the longer is.
         sizes = [len(side.index) for side in sides]
         has_own = [
             isinstance(weights, str) and size > 1 and weights in Header(as_frame(new)).names

@@ -8,11 +8,11 @@ import pandas as pd
 
 from ssanova.errors import DataError
 from ssanova.frames import read_new
-from ssanova.inference.contrasts import compare, contrast_frame
+from ssanova.inference.contrasts import contrast, contrast_frame
 from ssanova.inference.display import of_classes, retyped, shown_as
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.grids import column_name, read_at
-from ssanova.inference.intervals import LIMITS, interval_frame
+from ssanova.inference.intervals import LIMITS, intervals
 from ssanova.inference.predictors import Predictors, as_list
 
 # Of the range or, as a logarithm bends fastest near zero, of the value itself: small against the
@@ -39,14 +39,75 @@ def profiles_by(
     return predictors.profiles([x], at), [shown_as(name) for name in varying]
 
 
-def curve_frame(
+def risk_curves(
     estimand: Estimand,
     x: str,
-    by: str | None,
-    at: Mapping[str, Any] | None,
-    level: float,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """Each class's probability along the column `x`, with intervals.
+
+    Parameters
+    ----------
+    x : str
+    by : str, optional
+        A column to take at each of its levels or quartiles, or at the values in `at`.
+    at : mapping, optional
+        A value, or several, for any column, `x` included. The others are at their medians or
+        commonest levels.
+    level : float
+
+    Returns
+    -------
+    DataFrame
+        `class`, the model's columns, `estimate`, `lower`, `upper`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> list(fit.risk_curves("dur").columns)
+    ['class', 'dur', 'gly', 'estimate', 'lower', 'upper']
+    """
+    return effect_curves(estimand, x, by, at=at, level=level)
+
+
+def effect_curves(
+    estimand: Estimand,
+    x: str,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
     prediction: bool = False,
 ) -> pd.DataFrame:
+    """The mean along the column `x`, on the scale of the response, with intervals.
+
+    Parameters
+    ----------
+    x : str
+    by : str, optional
+        A column to take at each of its levels or quartiles, or at the values in `at`.
+    at : mapping, optional
+        A value, or several, for any column, `x` included. The others are at their medians or
+        commonest levels.
+    level, prediction
+        As in `intervals`.
+
+    Returns
+    -------
+    DataFrame
+        `class` (the response's name), the model's columns, `estimate`, `lower`, `upper`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
+    >>> list(fit.effect_curves("sbtp").columns)
+    ['class', 'sbtp', 'ibht', 'estimate', 'lower', 'upper']
+    """
     return estimates_at(estimand, profiles_by(estimand.predictors, x, by, at)[0], level, prediction)
 
 
@@ -54,33 +115,68 @@ def estimates_at(
     estimand: Estimand, rows: pd.DataFrame, level: float, prediction: bool = False
 ) -> pd.DataFrame:
     """Intervals, class by class, beside the rows that they are for."""
-    schema = estimand.predictors.schema
-    intervals = interval_frame(estimand, rows, level, prediction)
-    intervals = of_classes(schema, intervals, intervals["class"].unique())
-    variables = retyped(schema, rows).iloc[intervals["row"]].set_axis(intervals.index)
-    parts = [intervals[["class"]], variables, intervals[list(LIMITS)]]
+    schema, frame = (
+        estimand.predictors.schema,
+        intervals(estimand, rows, level, prediction=prediction),
+    )
+    frame = of_classes(schema, frame, frame["class"].unique())
+    variables = retyped(schema, rows).iloc[frame["row"]].set_axis(frame.index)
+    parts = [frame[["class"]], variables, frame[list(LIMITS)]]
     return pd.concat(parts, axis=1).reset_index(drop=True)
 
 
-def surface_frame(
-    estimand: Estimand, x: str, y: str, at: Mapping[str, Any] | None, level: float
+def effect_surface(
+    estimand: Estimand, x: str, y: str, *, at: Mapping[str, Any] | None = None, level: float = 0.95
 ) -> pd.DataFrame:
+    """As `effect_curves`, over a grid of two columns.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.regression("upo3 ~ sbtp * ibht", ssanova.datasets.ozone())
+    >>> fit.effect_surface("sbtp", "ibht").shape
+    (1600, 6)
+    """
     if x == y:
         raise DataError(f"x and y must be different variables, not both {x!r}")
     predictors = estimand.predictors
     return estimates_at(estimand, predictors.profiles([x, y], predictors.distinct(at)), level)
 
 
-def contrast_curve_frame(
+def contrast_curve(
     estimand: Estimand,
     x: str,
-    reference: Any,
+    reference: Any = None,
     *,
     at: Mapping[str, Any] | None = None,
     scale: str | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """Against one value of `x`: by default its median or commonest level."""
+    """The contrast of each value of the column `x` against one value of it.
+
+    Parameters
+    ----------
+    x : str
+    reference : optional
+        By default the median, or the commonest level.
+    at : mapping, optional
+        As in `profiles`. It may give the values of `x` too.
+    scale, level
+        As in `contrast`.
+
+    Returns
+    -------
+    DataFrame
+        `class`, `x` under its own name, any column that `at` varies, `estimate`, `lower`,
+        `upper`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> list(fit.contrast_curve("gly", 10).columns)
+    ['class', 'gly', 'estimate', 'lower', 'upper']
+    """
     predictors = estimand.predictors
     rows = predictors.profiles([x], at)
     if reference is None:
@@ -88,14 +184,30 @@ def contrast_curve_frame(
         reference = predictors.schema.variables[x].decode([typical])[0]
     if pd.api.types.is_list_like(reference) or pd.isna(reference):
         raise DataError(f"reference must be one value of {x!r}, not {reference!r}")
-    contrasts = compare(estimand, rows, _with(rows, x, reference), scale, level)
+    contrasts = contrast(estimand, rows, _with(rows, x, reference), scale, level)
     return _beside(rows, x, at, contrasts)
 
 
-def slope_frame(
-    estimand: Estimand, x: str, at: Mapping[str, Any] | None, level: float
+def slopes(
+    estimand: Estimand,
+    x: str,
+    *,
+    at: Mapping[str, Any] | None = None,
+    scale: str = "response",
+    level: float = 0.95,
 ) -> pd.DataFrame:
-    """From the difference between rows a little above and a little below."""
+    """The change for each unit of the column `x` (a day, for dates), along its range.
+
+    `scale` is as in `intervals`; the rest, and the result, are as in `contrast_curve`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> bool(fit.slopes("gly", at={"gly": 12}, scale="link")["lower"].item() > 0)
+    True
+    """
+    estimand = estimand.on_scale(scale)
     schema, rows = estimand.predictors.schema, estimand.predictors.profiles([x], at)
     variable, summary = schema.variables[x], estimand.predictors.summaries.variables[x]
     if variable.is_categorical or summary.upper == summary.lower:

@@ -9,7 +9,7 @@ import pandas as pd
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.errors import DataError
-from ssanova.families import Link
+from ssanova.families import IDENTITY, Link
 from ssanova.frames import NewRows
 from ssanova.inference.functions import LikelihoodFunctions
 from ssanova.inference.linearised import Linearised
@@ -23,19 +23,24 @@ _CONTRASTS_BY_LINK = {
 
 
 @dataclass(frozen=True, eq=False)
-class Estimand(ABC):
-    """Quantities that follow from a fit's functions. `link` and `linked` define one."""
+class Estimand:
+    """The fit's functions themselves. A subclass is something that follows from them."""
 
     functions: LikelihoodFunctions
 
     @property
-    @abstractmethod
     def link(self) -> Link:
         """To the scale on which errors are about normal."""
+        return IDENTITY
 
-    @abstractmethod
     def linked(self, values: Values, offset: FloatArray) -> Linearised:
         """The quantities on the link's scale, with their Jacobian."""
+        return self.functions.linearised(values, offset)
+
+    def on_scale(self, scale: str) -> "Estimand":
+        if scale not in ("response", "link"):
+            raise DataError(f"scale must be 'response' or 'link', not {scale!r}")
+        return self if scale == "response" or self.link == IDENTITY else Estimand(self.functions)
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -95,7 +100,7 @@ class Evidence(Protocol):
     def scores(self) -> Any: ...
 
 
-class ObservableEstimand(Estimand):
+class ObservableEstimand(Estimand, ABC):
     """One that rows with their response can check."""
 
     @abstractmethod

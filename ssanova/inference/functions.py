@@ -45,6 +45,7 @@ class LikelihoodFunctions:
     mixing: FloatArray
     shifts: FloatArray
     reference: Any = None  # the class that they are log odds against
+    class_mass: FloatArray | None = None
     class_sizes: FloatArray | None = None  # as in `Posterior`
     n_parts: int = 1
 
@@ -128,9 +129,10 @@ class MachineFunctions:
 Functions = LikelihoodFunctions | MachineFunctions
 
 
-def functions_of(record: FitRecord) -> Functions:
-    estimate, details, response = record.estimate, record.details, record.data.schema.response
-    predictors, classes = Predictors(record.data.schema, record.data.summaries), response.levels
+def functions_of(record: FitRecord, training_frame: pd.DataFrame | None) -> Functions:
+    data, estimate, details = record.data, record.estimate, record.details
+    predictors = Predictors(data.schema, data.summaries, training_frame, data.n != data.n_rows)
+    response, classes = data.schema.response, data.schema.response.levels
     if isinstance(estimate, Machine):
         assert isinstance(details, MSVMDetails)
         return MachineFunctions(predictors, estimate, classes, details.lambdas)
@@ -145,7 +147,15 @@ def functions_of(record: FitRecord) -> Functions:
         predictors, zeros = replace(predictors, times=details.clock.values), np.zeros(len(classes))
         n_parts = len(details.clock.intervals)
         return LikelihoodFunctions(
-            predictors, estimate, classes, fitted, placing, zeros, NO_EVENT, n_parts=n_parts
+            predictors,
+            estimate,
+            classes,
+            fitted,
+            placing,
+            zeros,
+            NO_EVENT,
+            details.class_mass,
+            n_parts=n_parts,
         )
     assert isinstance(details, PolychotomousDetails)
     reference, shifts = family.reference, details.prior_shifts
@@ -157,6 +167,7 @@ def functions_of(record: FitRecord) -> Functions:
         np.delete(placing - placing[reference], reference, axis=0),
         np.delete(shifts - shifts[reference], reference),
         classes[reference],
+        details.class_mass,
         details.class_mass[list(family.codes)] if shifts.any() else None,
     )
 

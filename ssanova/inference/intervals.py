@@ -35,10 +35,39 @@ def limits(estimate: FloatArray, margin: FloatArray) -> FloatArray:
     return np.array([estimate, estimate - margin, estimate + margin])
 
 
-def interval_frame(
-    estimand: Estimand, new: Any, level: float, prediction: bool = False
+def intervals(
+    estimand: Estimand,
+    new: Any,
+    level: float = 0.95,
+    *,
+    scale: str = "response",
+    prediction: bool = False,
 ) -> pd.DataFrame:
-    """`row`, `class`, `estimate`, `lower`, `upper`. With `prediction`, of new observations."""
+    """Each class's probability, or the mean, with an interval, for each row of `new`.
+
+    Parameters
+    ----------
+    new : DataFrame
+    level : float
+    scale : "response" or "link"
+        "link" gives the functions of `decision_function`, without the reference.
+    prediction : bool
+        For a Gaussian response: the interval is for a new observation, not for its mean.
+
+    Returns
+    -------
+    DataFrame
+        `row` (the label in the index of `new`), `class`, `estimate`, `lower`, `upper`.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", people)
+    >>> fit.intervals(people.head(3)).shape
+    (6, 5)
+    """
+    estimand = estimand.on_scale(scale)
     rows = estimand.read(new)
     noise = estimand.noise(rows.values) if prediction else 0.0
     multiplier = estimand.posterior.multiplier(level)

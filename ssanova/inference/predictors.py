@@ -20,10 +20,12 @@ _MOST_RANGES_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
-    """Which columns are read of new rows, and where the training rows lay."""
+    """Which columns are read of new rows, and what is known of the training rows."""
 
     schema: Schema
     summaries: Summaries
+    training_frame: pd.DataFrame | None
+    has_counts: bool
     times: Collection[str] = ()  # of follow-up, whose range is checked as a window's
 
     def read(self, new: Any) -> NewRows:
@@ -61,6 +63,11 @@ class Predictors:
             outside = [each.rpartition(" (")[0] for each in outside]
         if outside:
             warn(f"predicting outside the training range of {', '.join(outside)}", DataWarning)
+
+    def rows_to_draw(self, data: Any) -> Any:
+        if data is None and self.training_frame is None:
+            raise DataError("a loaded or Dask fit keeps no rows; pass the data to draw")
+        return self.training_frame if data is None else data
 
     def profiles(self, along: Sequence[str], at: Mapping[str, Any] | None) -> pd.DataFrame:
         return profile_frame(self.schema, self.summaries, along, read_at(at))

@@ -12,12 +12,11 @@ from ssanova.design.design import Values
 from ssanova.errors import DataError
 from ssanova.frames import NewRows, Schema
 from ssanova.inference.display import shown_as
-from ssanova.inference.functions import (
-    Functions,
-)
+from ssanova.inference.functions import Functions
 from ssanova.inference.predictors import as_list
 from ssanova.inference.regions import kernel_variables, lead_frame, observation_frame
-from ssanova.models.fit import lazy_on_dask, rows_to_draw
+from ssanova.models.fit import lazy_on_dask
+from ssanova.plots.terms import style_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,8 +32,6 @@ class Classifying(Protocol):
     def schema(self) -> Schema: ...
     @property
     def functions(self) -> Functions: ...
-    @property
-    def training_frame(self) -> pd.DataFrame | None: ...
 
     def merits(self, values: Values, offset: FloatArray) -> FloatArray:
         """(classes, rows): the class of the largest is predicted."""
@@ -94,7 +91,7 @@ def observations(fit: Classifying, data: Any = None) -> pd.DataFrame:
     >>> list(fit.observations().columns)
     ['class', 'gly', 'log(gly)']
     """
-    return observation_frame(fit.schema, rows_to_draw(data, fit.training_frame))
+    return observation_frame(fit.schema, fit.functions.predictors.rows_to_draw(data))
 
 
 def plot_boundary(
@@ -119,10 +116,9 @@ def plot_boundary(
     'gly'
     """
     from ssanova.plots.points import boundary_figure
-    from ssanova.plots.terms import style_of
 
     grid = decision_grid(fit, x, y, at)
-    is_bare = data is False or (data is None and fit.training_frame is None)
+    is_bare = data is False or (data is None and fit.functions.predictors.training_frame is None)
     points = None if is_bare else observations(fit, data)
     x, y = (shown_as(fit.functions.predictors.variable(name)) for name in (x, y))
     return boundary_figure(grid, points, x, y, style_of(fit.schema, labels), ax)
@@ -145,7 +141,6 @@ def plot_pairs(
     3
     """
     from ssanova.plots.points import pairs_figure
-    from ssanova.plots.terms import style_of
 
     usual = list(kernel_variables(fit.schema))[:_USUAL_PAIRED]
     names = usual if variables is None else as_list(variables)

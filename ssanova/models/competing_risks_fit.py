@@ -12,21 +12,14 @@ import pandas as pd
 from ssanova.estimands.follow_up import FollowUp
 from ssanova.estimands.risk import CumulativeIncidence
 from ssanova.frames import is_distributed, lazily
-from ssanova.inference.contrasts import compare
-from ssanova.inference.curves import (
-    contrast_curve_frame,
-    curve_frame,
-    slope_frame,
-)
-from ssanova.inference.functions import (
-    decomposition,
-)
-from ssanova.inference.intervals import interval_frame
-from ssanova.models.fit import rows_to_draw
+from ssanova.inference import curves
+from ssanova.inference.calibration import calibration
+from ssanova.inference.contrasts import contrast
+from ssanova.inference.functions import decomposition
+from ssanova.inference.intervals import intervals
 from ssanova.models.likelihood_fit import LikelihoodFit
-from ssanova.records import (
-    CompetingRisksDetails,
-)
+from ssanova.plots import estimands as figures
+from ssanova.records import CompetingRisksDetails
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +115,7 @@ class CompetingRisksFit(LikelihoodFit):
         >>> fit.intervals(people.head(3), horizon=3652).shape
         (3, 5)
         """
-        return interval_frame(self._risk(horizon, start, by_row=True), new, level)
+        return intervals(self._risk(horizon, start, by_row=True), new, level)
 
     def contrast(
         self,
@@ -150,9 +143,8 @@ class CompetingRisksFit(LikelihoodFit):
         >>> bool(fit.contrast(men, women, horizon=3652, average=True)["lower"].item() > 1)
         True
         """
-        return compare(
-            self._risk(horizon, start, by_row=True), a, b, scale, level, average, weights
-        )
+        risk = self._risk(horizon, start, by_row=True)
+        return contrast(risk, a, b, scale, level, average=average, weights=weights)
 
     def contrast_curve(
         self,
@@ -165,9 +157,8 @@ class CompetingRisksFit(LikelihoodFit):
         **options: Any,
     ) -> pd.DataFrame:
         """The `contrast` of each value of the column `x` against one value of it."""
-        return contrast_curve_frame(
-            self._risk(horizon, start), x, reference, scale=scale, **options
-        )
+        risk = self._risk(horizon, start)
+        return curves.contrast_curve(risk, x, reference, scale=scale, **options)
 
     def slopes(
         self,
@@ -179,7 +170,7 @@ class CompetingRisksFit(LikelihoodFit):
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The change in cumulative incidence for each unit of the column `x`, along its range."""
-        return slope_frame(self._risk(horizon, start), x, at, level)
+        return curves.slopes(self._risk(horizon, start), x, at=at, level=level)
 
     def calibration(
         self,
@@ -208,7 +199,7 @@ class CompetingRisksFit(LikelihoodFit):
         >>> fit.calibration(people[1::2], bins=5, horizon=3652).shape
         (5, 6)
         """
-        return self._risk(horizon, start).outcomes(new, weights).calibration(bins, level)
+        return calibration(self._risk(horizon, start), new, bins, level=level, weights=weights)
 
     def evaluate(
         self, new: Any, horizon: Any, *, start: Any = None, weights: Any = None
@@ -262,7 +253,7 @@ class CompetingRisksFit(LikelihoodFit):
         [365.0, 3652.0]
         """
         risk, at = self._risk_along_time(horizon, start, at)
-        return curve_frame(risk, x or self.details.time, by, at, level)
+        return curves.risk_curves(risk, x or self.details.time, by, at=at, level=level)
 
     def plot_risk(
         self,
@@ -289,11 +280,9 @@ class CompetingRisksFit(LikelihoodFit):
         >>> len(fit.plot_risk("age", by="sex", horizon=3652).axes)
         2
         """
-        from ssanova.plots.estimands import draw_by_class
-
         risk, at = self._risk_along_time(horizon, start, at)
-        x, mass = x or self.details.time, self.details.class_mass
-        return draw_by_class(risk, mass, x, by, at, stacked, classes, log, level, labels, ax)
+        shown = {"stacked": stacked, "classes": classes, "log": log, "labels": labels, "ax": ax}
+        return figures.plot_risk(risk, x or self.details.time, by, at=at, level=level, **shown)
 
     def plot_contrast(
         self,
@@ -307,19 +296,14 @@ class CompetingRisksFit(LikelihoodFit):
         **options: Any,
     ) -> Figure:
         """Draw `contrast_curve`, with a panel for each cause."""
-        from ssanova.plots.estimands import draw_contrast
-
         risk, at = self._risk_along_time(horizon, start, at)
-        return draw_contrast(risk, x, reference, at, scale, **options)
+        return figures.plot_contrast(risk, x, reference, at=at, scale=scale, **options)
 
     def plot_calibration(
         self, new: Any = None, bins: int = 10, *, horizon: Any, start: Any = None, **options: Any
     ) -> Figure:
         """Draw `calibration`. `new` is by default the rows fitted, which flatter the fit."""
-        from ssanova.plots.estimands import draw_calibration
-
-        risk, own = self._risk(horizon, start), self.data if new is None else None
-        return draw_calibration(risk, rows_to_draw(new, self.training_frame), own, bins, **options)
+        return figures.plot_calibration(self._risk(horizon, start), new, bins, **options)
 
     @property
     def _follow_up(self) -> FollowUp:

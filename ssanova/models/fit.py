@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
 from ssanova.errors import DataError
 from ssanova.frames import Schema, is_distributed, lazily
 from ssanova.inference.display import density_frame
-from ssanova.inference.functions import (
-    Functions,
-    decomposition,
-    dropped_terms,
-    functions_of,
-)
+from ssanova.inference.functions import Functions, decomposition, dropped_terms, functions_of
 from ssanova.likelihood.estimate import Estimate
 from ssanova.models.summary import summarise_fit
-from ssanova.records import (
-    DataRecord,
-    FitRecord,
-    ModelDetails,
-)
+from ssanova.plots.terms import draw_tuning, plot
+from ssanova.records import DataRecord, FitRecord, ModelDetails
 from ssanova.storage import fits
 from ssanova.svm.machine import Machine
 from ssanova.tuning.record import Tuning
@@ -38,6 +30,19 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 Model = TypeVar("Model")
+Arguments = ParamSpec("Arguments")
+
+
+def method_on(
+    part: str, function: Callable[Concatenate[Any, Arguments], Result]
+) -> Callable[Concatenate[Any, Arguments], Result]:
+    """A function of a part of a fit as the fit's method, with its signature and docstring."""
+
+    @wraps(function)
+    def method(fit: Any, /, *arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        return function(getattr(fit, part), *arguments, **options)
+
+    return method
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +58,7 @@ class Fit:
     functions: Functions = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "functions", functions_of(self.record))
+        object.__setattr__(self, "functions", functions_of(self.record, self.training_frame))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.data, self.tuning, self.estimate, self.details)
@@ -192,47 +197,7 @@ class Fit:
             raise DataError(f"the fit keeps joint counts only within a term, and not of {names}")
         return density
 
-    def plot(
-        self,
-        terms: str | Sequence[str] | None = None,
-        *,
-        classes: Any = None,
-        overlay: bool | None = None,
-        at: Mapping[str, Any] | None = None,
-        level: float = 0.95,
-        simultaneous: bool = False,
-        labels: Labels = None,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Draw `components`: curves with bands and rugs, surfaces, and the effects of levels.
-
-        Parameters
-        ----------
-        terms, classes : label or list, optional
-            Those to show; by default all.
-        overlay : bool, optional
-            Whether classes share a panel. By default they do if there would be very many.
-        at : mapping, optional
-            Values of a third variable at which to slice an interaction.
-        level, simultaneous
-            Of the bands, as in `components`.
-        labels : mapping, optional
-            Names to print for variables, terms, classes and levels.
-        ax : Axes, optional
-            Where to draw, if there is one panel.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
-        >>> len(fit.plot(labels={"dur": "Duration (years)"}).axes)
-        2
-        """
-        from ssanova.plots.terms import draw_terms
-
-        return draw_terms(
-            self.functions, terms, classes, overlay, at, level, simultaneous, labels, ax
-        )
+    plot = method_on("functions", plot)
 
     def plot_tuning(
         self, *, profile: bool = True, labels: Labels = None, ax: Axes | None = None
@@ -248,8 +213,6 @@ class Fit:
         >>> fit.plot_tuning().axes[0].get_ylabel()
         'GACV'
         """
-        from ssanova.plots.terms import draw_tuning
-
         return draw_tuning(self.functions, self.tuning, profile, labels, ax)
 
 
@@ -264,9 +227,3 @@ def lazy_on_dask(method: Callable[[Model, Any], Result]) -> Callable[[Model, Any
         return result
 
     return dispatch
-
-
-def rows_to_draw(data: Any, training_frame: pd.DataFrame | None) -> Any:
-    if data is None and training_frame is None:
-        raise DataError("a loaded or Dask fit keeps no rows; pass the data to draw")
-    return training_frame if data is None else data

@@ -10,9 +10,7 @@ import pandas as pd
 from ssanova.errors import DataError
 from ssanova.frames import read_new
 from ssanova.inference.coefficients import coefficient_frame
-from ssanova.inference.functions import (
-    LikelihoodFunctions,
-)
+from ssanova.inference.functions import LikelihoodFunctions
 from ssanova.inference.smoothing import (
     components_in_order,
     criterion_frame,

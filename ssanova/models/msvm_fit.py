@@ -10,19 +10,12 @@ import pandas as pd
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.design.design import Values
 from ssanova.errors import DataError
-from ssanova.inference.functions import (
-    MachineFunctions,
-)
-from ssanova.inference.smoothing import (
-    keys_in_order,
-    smoothing_frame,
-)
+from ssanova.inference.functions import MachineFunctions
+from ssanova.inference.smoothing import keys_in_order, smoothing_frame
 from ssanova.models import classifying
 from ssanova.models.fit import Fit, lazy_on_dask
 from ssanova.models.summary import by_true_and_predicted
-from ssanova.records import (
-    MSVMDetails,
-)
+from ssanova.records import MSVMDetails
 from ssanova.svm.machine import Machine
 
 

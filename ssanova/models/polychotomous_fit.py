@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +10,18 @@ import pandas as pd
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.estimands.probabilities import ClassProbabilities
-from ssanova.inference.curves import (
-    curve_frame,
-)
-from ssanova.models import classifying, estimating
-from ssanova.models.fit import lazy_on_dask
+from ssanova.inference import curves
+from ssanova.inference.calibration import calibration, evaluate
+from ssanova.inference.contrasts import contrast
+from ssanova.inference.intervals import intervals
+from ssanova.models import classifying
+from ssanova.models.fit import lazy_on_dask, method_on
 from ssanova.models.likelihood_fit import LikelihoodFit
-from ssanova.records import (
-    PolychotomousDetails,
-)
+from ssanova.plots import estimands as figures
+from ssanova.records import PolychotomousDetails
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from ssanova.plots.style import Labels
+    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,14 +30,16 @@ class PolychotomousFit(LikelihoodFit):
 
     details: PolychotomousDetails
 
-    intervals = estimating.intervals
-    contrast = estimating.contrast
-    contrast_curve = estimating.contrast_curve
-    slopes = estimating.slopes
-    calibration = estimating.calibration
-    evaluate = estimating.evaluate
-    plot_contrast = estimating.plot_contrast
-    plot_calibration = estimating.plot_calibration
+    intervals = method_on("estimand", intervals)
+    contrast = method_on("estimand", contrast)
+    contrast_curve = method_on("estimand", curves.contrast_curve)
+    slopes = method_on("estimand", curves.slopes)
+    calibration = method_on("estimand", calibration)
+    evaluate = method_on("estimand", evaluate)
+    plot_contrast = method_on("estimand", figures.plot_contrast)
+    plot_calibration = method_on("estimand", figures.plot_calibration)
+    risk_curves = method_on("estimand", curves.risk_curves)
+    plot_risk = method_on("estimand", figures.plot_risk)
     predict = classifying.predict
     decision_grid = classifying.decision_grid
     observations = classifying.observations
@@ -81,81 +79,3 @@ class PolychotomousFit(LikelihoodFit):
     def merits(self, values: Values, offset: FloatArray) -> FloatArray:
         """Minus the expected cost of predicting each class."""
         return -self.details.costs.T @ self.estimand.probabilities(values, offset)
-
-    def risk_curves(
-        self,
-        x: str,
-        by: str | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        level: float = 0.95,
-    ) -> pd.DataFrame:
-        """Each class's probability along the column `x`, with intervals.
-
-        Parameters
-        ----------
-        x : str
-        by : str, optional
-            A column to take at each of its levels or quartiles, or at the values in `at`.
-        at : mapping, optional
-            A value, or several, for any column, `x` included. The others are at their medians or
-            commonest levels.
-        level : float
-
-        Returns
-        -------
-        DataFrame
-            `class`, the model's columns, `estimate`, `lower`, `upper`.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
-        >>> list(fit.risk_curves("dur").columns)
-        ['class', 'dur', 'gly', 'estimate', 'lower', 'upper']
-        """
-        return curve_frame(self.estimand, x, by, at, level)
-
-    def plot_risk(
-        self,
-        x: str,
-        by: str | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        stacked: bool = True,
-        classes: Any = None,
-        log: bool = False,
-        level: float = 0.95,
-        labels: Labels = None,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Draw `risk_curves`, in a panel for each value of `by`.
-
-        Parameters
-        ----------
-        x, by, at, level
-            As in `risk_curves`.
-        stacked : bool
-            If False, each class is a curve with its band.
-        classes : list, optional
-            Those to show, from the bottom up. By default all, the rarest at the bottom.
-        log : bool
-            A logarithmic axis for curves, on which rare classes can be read.
-        labels : mapping, optional
-            Names to print for variables, classes, levels and "probability".
-        ax : Axes, optional
-            Where to draw, if there is one panel.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
-        >>> len(fit.plot_risk("dur", by="gly", stacked=False).axes)
-        3
-        """
-        from ssanova.plots.estimands import draw_by_class
-
-        mass = self.details.class_mass
-        return draw_by_class(
-            self.estimand, mass, x, by, at, stacked, classes, log, level, labels, ax
-        )

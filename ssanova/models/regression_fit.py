@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +12,18 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.estimands.mean import Mean
 from ssanova.frames import read_new
-from ssanova.inference.curves import (
-    curve_frame,
-    surface_frame,
-)
+from ssanova.inference import curves
+from ssanova.inference.calibration import calibration, evaluate
+from ssanova.inference.contrasts import contrast
 from ssanova.inference.display import shown_as, shown_column
+from ssanova.inference.intervals import intervals
 from ssanova.inference.residuals import residual_columns
-from ssanova.models import estimating
-from ssanova.models.fit import lazy_on_dask, rows_to_draw
+from ssanova.models.fit import lazy_on_dask, method_on
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import read_seed
-from ssanova.records import (
-    RegressionDetails,
-)
+from ssanova.plots import estimands as figures
+from ssanova.plots.terms import style_of
+from ssanova.records import RegressionDetails
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,14 +39,18 @@ class RegressionFit(LikelihoodFit):
     details: RegressionDetails
     training_trials: FloatArray | None = None
 
-    intervals = estimating.intervals
-    contrast = estimating.contrast
-    contrast_curve = estimating.contrast_curve
-    slopes = estimating.slopes
-    calibration = estimating.calibration
-    evaluate = estimating.evaluate
-    plot_contrast = estimating.plot_contrast
-    plot_calibration = estimating.plot_calibration
+    intervals = method_on("estimand", intervals)
+    contrast = method_on("estimand", contrast)
+    contrast_curve = method_on("estimand", curves.contrast_curve)
+    slopes = method_on("estimand", curves.slopes)
+    calibration = method_on("estimand", calibration)
+    evaluate = method_on("estimand", evaluate)
+    plot_contrast = method_on("estimand", figures.plot_contrast)
+    plot_calibration = method_on("estimand", figures.plot_calibration)
+    effect_curves = method_on("estimand", curves.effect_curves)
+    effect_surface = method_on("estimand", curves.effect_surface)
+    plot_effect = method_on("estimand", figures.plot_effect)
+    plot_surface = method_on("estimand", figures.plot_surface)
 
     @property
     def estimand(self) -> Mean:
@@ -120,103 +122,6 @@ class RegressionFit(LikelihoodFit):
         columns = residual_columns(estimand.family, self.dispersion, y, mean, trials, generator)
         return pd.DataFrame({name: rows.expand(c) for name, c in columns.items()}, rows.index)
 
-    def effect_curves(
-        self,
-        x: str,
-        by: str | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        level: float = 0.95,
-        prediction: bool = False,
-    ) -> pd.DataFrame:
-        """The mean along the column `x`, on the scale of the response, with intervals.
-
-        Parameters
-        ----------
-        x : str
-        by : str, optional
-            A column to take at each of its levels or quartiles, or at the values in `at`.
-        at : mapping, optional
-            A value, or several, for any column, `x` included. The others are at their medians or
-            commonest levels.
-        level, prediction
-            As in `intervals`.
-
-        Returns
-        -------
-        DataFrame
-            `class` (the response's name), the model's columns, `estimate`, `lower`, `upper`.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
-        >>> list(fit.effect_curves("sbtp").columns)
-        ['class', 'sbtp', 'ibht', 'estimate', 'lower', 'upper']
-        """
-        return curve_frame(self.estimand, x, by, at, level, prediction)
-
-    def effect_surface(
-        self, x: str, y: str, *, at: Mapping[str, Any] | None = None, level: float = 0.95
-    ) -> pd.DataFrame:
-        """As `effect_curves`, over a grid of two columns.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.regression("upo3 ~ sbtp * ibht", ssanova.datasets.ozone())
-        >>> fit.effect_surface("sbtp", "ibht").shape
-        (1600, 6)
-        """
-        return surface_frame(self.estimand, x, y, at, level)
-
-    def plot_effect(
-        self,
-        x: str,
-        by: str | None = None,
-        *,
-        at: Mapping[str, Any] | None = None,
-        level: float = 0.95,
-        prediction: bool = False,
-        labels: Labels = None,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Draw `effect_curves`. With `prediction`, a paler band holds new observations.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
-        >>> fit.plot_effect("sbtp", labels={"upo3": "Ozone"}).axes[0].get_ylabel()
-        'Ozone'
-        """
-        from ssanova.plots.estimands import draw_by_group
-
-        return draw_by_group(self.estimand, x, by, at, level, prediction, labels, ax)
-
-    def plot_surface(
-        self,
-        x: str,
-        y: str,
-        *,
-        at: Mapping[str, Any] | None = None,
-        labels: Labels = None,
-        ax: Axes | None = None,
-    ) -> Figure:
-        """Draw `effect_surface`. If `x` and `y` meet in a term, it is masked far from the data.
-
-        Examples
-        --------
-        >>> import ssanova
-        >>> lakes = ssanova.datasets.lake_acidity()
-        >>> fit = ssanova.regression("ph ~ log(cal) + thinplate(lon, lat)", lakes)
-        >>> fit.plot_surface("lon", "lat").axes[0].get_aspect()
-        1.0
-        """
-        from ssanova.plots.estimands import draw_surface
-
-        return draw_surface(self.estimand, x, y, at, labels, ax)
-
     def plot_residuals(
         self,
         x: str | None = None,
@@ -236,9 +141,8 @@ class RegressionFit(LikelihoodFit):
         4
         """
         from ssanova.plots.residuals import residual_trend_figure, residuals_figure
-        from ssanova.plots.terms import style_of
 
-        schema, data_used = self.schema, rows_to_draw(data, self.training_frame)
+        schema, data_used = self.schema, self.functions.predictors.rows_to_draw(data)
         frame = self.residuals(data, trials=trials)
         name = style_of(schema, labels).name(schema.response.name)
         defaults = {"fitted": f"Fitted {name}", "observed": f"Observed {name}"}

@@ -1,45 +1,69 @@
 """The figures of any estimand: curves, surfaces, contrasts and calibration."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from ssanova.arrays import FloatArray
 from ssanova.errors import DataError, DataWarning, warn
-from ssanova.inference.curves import contrast_curve_frame, estimates_at, profiles_by, surface_frame
+from ssanova.inference.curves import contrast_curve, effect_surface, estimates_at, profiles_by
 from ssanova.inference.display import density_frame, of_classes, retyped, shown_as, shown_column
 from ssanova.inference.estimand import Estimand, ObservableEstimand
 from ssanova.inference.intervals import LIMITS
 from ssanova.inference.predictors import Predictors
-from ssanova.plots.calibration import calibration_figure
-from ssanova.plots.curves import contrast_figure, effect_figure, held_fixed
-from ssanova.plots.risk import risk_figure
-from ssanova.plots.style import Labels
-from ssanova.plots.surfaces import surface_figure
 from ssanova.plots.terms import style_of
-from ssanova.records import DataRecord
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels
 
 
-def draw_by_class(
+def plot_risk(
     estimand: Estimand,
-    class_mass: FloatArray,
     x: str,
-    by: str | None,
-    at: Mapping[str, Any] | None,
-    stacked: bool,
-    classes: Any,
-    log: bool,
-    level: float,
-    labels: Labels,
-    ax: Axes | None,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    stacked: bool = True,
+    classes: Any = None,
+    log: bool = False,
+    level: float = 0.95,
+    labels: Labels = None,
+    ax: Axes | None = None,
 ) -> Figure:
-    """The classes together, by default the rarest first, in a panel for each value of `by`."""
+    """Draw `risk_curves`, in a panel for each value of `by`.
+
+    Parameters
+    ----------
+    x, by, at, level
+        As in `risk_curves`.
+    stacked : bool
+        If False, each class is a curve with its band.
+    classes : list, optional
+        Those to show, from the bottom up. By default all, the rarest at the bottom.
+    log : bool
+        A logarithmic axis for curves, on which rare classes can be read.
+    labels : mapping, optional
+        Names to print for variables, classes, levels and "probability".
+    ax : Axes, optional
+        Where to draw, if there is one panel.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> len(fit.plot_risk("dur", by="gly", stacked=False).axes)
+    3
+    """
+    from ssanova.plots.risk import risk_figure
+
     predictors, schema = estimand.predictors, estimand.predictors.schema
     rows, panels = profiles_by(predictors, x, by, at)
-    if classes is None:
+    if classes is None and (class_mass := estimand.functions.class_mass) is not None:
         classes = [estimand.labels[code] for code in class_mass.argsort(kind="stable")]
     frame = of_classes(schema, estimates_at(estimand, rows, level), classes)
     return risk_figure(
@@ -55,17 +79,28 @@ def draw_by_class(
     )
 
 
-def draw_by_group(
+def plot_effect(
     estimand: Estimand,
     x: str,
-    by: str | None,
-    at: Mapping[str, Any] | None,
-    level: float,
-    prediction: bool,
-    labels: Labels,
-    ax: Axes | None,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    prediction: bool = False,
+    labels: Labels = None,
+    ax: Axes | None = None,
 ) -> Figure:
-    """One quantity, with a curve for each value of `by`."""
+    """Draw `effect_curves`. With `prediction`, a paler band holds new observations.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.regression("upo3 ~ sbtp + ibht", ssanova.datasets.ozone())
+    >>> fit.plot_effect("sbtp", labels={"upo3": "Ozone"}).axes[0].get_ylabel()
+    'Ozone'
+    """
+    from ssanova.plots.curves import effect_figure
+
     predictors = estimand.predictors
     (rows, groups), style = profiles_by(predictors, x, by, at), style_of(predictors.schema, labels)
     return effect_figure(
@@ -80,16 +115,29 @@ def draw_by_group(
     )
 
 
-def draw_surface(
+def plot_surface(
     estimand: Estimand,
     x: str,
     y: str,
-    at: Mapping[str, Any] | None,
-    labels: Labels,
-    ax: Axes | None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    labels: Labels = None,
+    ax: Axes | None = None,
 ) -> Figure:
+    """Draw `effect_surface`. If `x` and `y` meet in a term, it is masked far from the data.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> lakes = ssanova.datasets.lake_acidity()
+    >>> fit = ssanova.regression("ph ~ log(cal) + thinplate(lon, lat)", lakes)
+    >>> fit.plot_surface("lon", "lat").axes[0].get_aspect()
+    1.0
+    """
+    from ssanova.plots.surfaces import surface_figure
+
     schema = estimand.predictors.schema
-    frame, style = surface_frame(estimand, x, y, at, 0.95), style_of(schema, labels)
+    frame, style = effect_surface(estimand, x, y, at=at), style_of(schema, labels)
     if frame.duplicated([shown_as(x), shown_as(y)]).any():
         raise DataError(f"at takes one value of each column but {x!r} and {y!r}, not {at!r}")
     maps = [set(f.names) for f in schema.formula.factors if f.kernel.is_map]
@@ -105,22 +153,34 @@ def draw_surface(
     )
 
 
-def draw_contrast(
+def plot_contrast(
     estimand: Estimand,
     x: str,
-    reference: Any,
-    at: Mapping[str, Any] | None,
-    scale: str | None,
+    reference: Any = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    scale: str | None = None,
     classes: Any = None,
     level: float = 0.95,
     labels: Labels = None,
     ax: Axes | None = None,
 ) -> Figure:
+    """Draw `contrast_curve`, with a panel for each class. Ratios get a logarithmic axis.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> fit.plot_contrast("gly", 10).axes[0].get_yscale()
+    'log'
+    """
+    from ssanova.plots.curves import contrast_figure, held_fixed
+
     predictors, schema = estimand.predictors, estimand.predictors.schema
     style, scale = style_of(schema, labels), scale or estimand.usual_contrast
     rows, by = profiles_by(predictors, x, None, at)
     at = {str(name): list(column.drop_duplicates()) for name, column in rows.items()}
-    frame = contrast_curve_frame(estimand, x, reference, at=at, scale=scale, level=level)
+    frame = contrast_curve(estimand, x, reference, at=at, scale=scale, level=level)
     typical = [predictors.summaries.variables[x].typical]
     codes = typical if reference is None else predictors.codes(x, reference)
     against = style.settings({shown_as(x): shown_column(schema.variables[x], codes).iloc[0]})
@@ -141,23 +201,36 @@ def draw_contrast(
     )
 
 
-def draw_calibration(
+def plot_calibration(
     estimand: ObservableEstimand,
-    rows: Any,
-    own: DataRecord | None,
-    bins: int,
+    new: Any = None,
+    bins: int = 10,
+    *,
     classes: Any = None,
     level: float = 0.95,
     weights: Any = None,
     labels: Labels = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """`own` is given if the `rows` are those that were fitted."""
+    """Draw `calibration`, with a panel for each class; of two, for the one that is modelled.
+
+    `new` is by default the rows fitted, each counted once, which flatter the fit.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.wesdr()
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", people[::2])
+    >>> fit.plot_calibration(people[:600:2], bins=5).axes[0].get_xlabel()
+    'Predicted probability'
+    """
+    from ssanova.plots.calibration import calibration_figure
+
     functions, schema = estimand.functions, estimand.predictors.schema
-    outcomes = estimand.outcomes(rows, weights)
+    outcomes = estimand.outcomes(estimand.predictors.rows_to_draw(new), weights)
     frame = outcomes.calibration(bins, level)
     is_weighted = functions.estimate.score_variance is not None or functions.class_sizes is not None
-    if own and weights is None and (is_weighted or own.n != own.n_rows):
+    if new is None and weights is None and (is_weighted or estimand.predictors.has_counts):
         warn(
             "the fit has counts, weights or priors, but each of its rows is counted once here, "
             "so it may look miscalibrated; pass weights=",

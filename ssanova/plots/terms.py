@@ -1,11 +1,10 @@
 """The figures of a fit's terms and of their tuning, and the words that all its figures use."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from ssanova.errors import DataError
 from ssanova.formula import Formula, Term
@@ -22,14 +21,18 @@ from ssanova.inference.display import (
 from ssanova.inference.functions import Functions, LikelihoodFunctions, decomposition
 from ssanova.inference.predictors import as_list, choice
 from ssanova.inference.smoothing import criterion_frame
-from ssanova.plots.components import components_figure
-from ssanova.plots.style import Labels, Style
-from ssanova.plots.tuning import tuning_figure
-from ssanova.plots.views import TermShape
 from ssanova.tuning.record import Tuning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels, Style
 
 
 def style_of(schema: Schema, labels: Labels) -> Style:
+    from ssanova.plots.style import Style
+
     style = Style(schema.response.levels, labels)
     renamed: dict[Any, str] = {
         shown_as(name): style.name(name) for name in RESULTS if name in schema.variables
@@ -40,17 +43,45 @@ def style_of(schema: Schema, labels: Labels) -> Style:
     return Style(style.classes, {**renamed, **(labels or {})})
 
 
-def draw_terms(
+def plot(
     functions: Functions,
-    terms: str | Sequence[str] | None,
-    classes: Any,
-    overlay: bool | None,
-    at: Mapping[str, Any] | None,
-    level: float,
-    simultaneous: bool,
-    labels: Labels,
-    ax: Axes | None,
+    terms: str | Sequence[str] | None = None,
+    *,
+    classes: Any = None,
+    overlay: bool | None = None,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    simultaneous: bool = False,
+    labels: Labels = None,
+    ax: Axes | None = None,
 ) -> Figure:
+    """Draw `components`: curves with bands and rugs, surfaces, and the effects of levels.
+
+    Parameters
+    ----------
+    terms, classes : label or list, optional
+        Those to show; by default all.
+    overlay : bool, optional
+        Whether classes share a panel. By default they do if there would be very many.
+    at : mapping, optional
+        Values of a third variable at which to slice an interaction.
+    level, simultaneous
+        Of the bands, as in `components`.
+    labels : mapping, optional
+        Names to print for variables, terms, classes and levels.
+    ax : Axes, optional
+        Where to draw, if there is one panel.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> fit = ssanova.polychotomous("ret ~ dur + gly", ssanova.datasets.wesdr())
+    >>> len(fit.plot(labels={"dur": "Duration (years)"}).axes)
+    2
+    """
+    from ssanova.plots.components import components_figure
+    from ssanova.plots.views import TermShape
+
     predictors, schema = functions.predictors, functions.predictors.schema
     shapes = [
         TermShape(
@@ -82,6 +113,8 @@ def draw_terms(
 def draw_tuning(
     functions: Functions, tuning: Tuning, profile: bool, labels: Labels, ax: Axes | None
 ) -> Figure:
+    from ssanova.plots.tuning import tuning_figure
+
     schema, profiles = functions.predictors.schema, None
     style = style_of(schema, labels)
     if profile and ax is None and isinstance(functions, LikelihoodFunctions):
