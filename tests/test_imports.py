@@ -2,6 +2,7 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -35,3 +36,17 @@ def test_modules_import_only_what_comes_before_them():
     ]
     assert uses
     assert [(user, used) for user, used in uses if place(used) > place(user)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports for annotations, and those inside functions, count too."""
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in (ROOT / "ssanova").rglob("*.py")
+    }
+    graph = {
+        module: {each for name in imports(path) for each in (name, name.rpartition(".")[0])}
+        for module, path in modules.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())
+    assert order.index("ssanova.records") < order.index("ssanova.models.fit")

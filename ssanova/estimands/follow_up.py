@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ssanova.frames import NewRows, Role, RowCheck, read_new
 from ssanova.frames.cells import RowNames
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.inference.display import shown_column
+from ssanova.inference.estimand import Estimand
 from ssanova.inference.predictors import Predictors, as_list
 from ssanova.records import CompetingRisksDetails
 from ssanova.survival.clock import TIME_CHECKS
@@ -78,12 +80,6 @@ class FollowUp:
         people = schema_of_people(whole.schema, clock, time, [])
         return replace(whole, schema=replace(people, formula=replace(formula, terms=tuple(terms))))
 
-    def read(self, window: Window, new: Any) -> NewRows:
-        rows = self.people(window).read(new)
-        ends = window.ends(rows.values, len(rows.offset))
-        check_window(self.details.clock, *ends, rows.index[rows.complete])
-        return rows
-
     def read_outcomes(self, window: Window, new: Any, weights: Any) -> tuple[Table, float, float]:
         """Those of positive weight who are at risk within the window, and its two ends."""
         details, predictors, ends = self.details, self.people(window), window.ends({}, 1)
@@ -108,3 +104,21 @@ class FollowUp:
 
     def _instant(self, option: str, given: Any) -> float:
         return read_instant(option, given, self.predictors.schema.variables[self.details.time])
+
+
+@dataclass(frozen=True, eq=False)
+class WindowEstimand(Estimand):
+    """One of a window of follow-up. Rows need no time, but any columns that the window names."""
+
+    follow_up: FollowUp
+    window: Window
+
+    @cached_property
+    def predictors(self) -> Predictors:
+        return self.follow_up.people(self.window)
+
+    def read(self, new: Any) -> NewRows:
+        rows = self.predictors.read(new)
+        ends = self.window.ends(rows.values, len(rows.offset))
+        check_window(self.follow_up.details.clock, *ends, rows.index[rows.complete])
+        return rows

@@ -12,13 +12,13 @@ from ssanova.errors import DataError
 from ssanova.families import Link, MeanFamily
 from ssanova.frames import NewRows
 from ssanova.inference.calibration import Outcomes
-from ssanova.inference.estimand import ObservableEstimand
+from ssanova.inference.estimand import Estimand
 from ssanova.records import RegressionDetails
 from ssanova.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Mean(ObservableEstimand):
+class Mean(Estimand):
     details: RegressionDetails
 
     @property

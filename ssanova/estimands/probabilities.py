@@ -10,11 +10,11 @@ from ssanova.design.design import Values
 from ssanova.families import LOGIT, Link
 from ssanova.families.multinomial import log_softmax
 from ssanova.inference.calibration import Outcomes
-from ssanova.inference.estimand import Estimand, ObservableEstimand
+from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Dependence, Linearised
 
 
-class ClassProbabilities(ObservableEstimand):
+class ClassProbabilities(Estimand):
     @property
     def labels(self) -> tuple[Any, ...]:
         return self.predictors.schema.response.levels

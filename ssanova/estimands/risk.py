@@ -1,26 +1,20 @@
 """The chance of each cause within a window of follow-up."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
-from ssanova.estimands.follow_up import FollowUp
+from ssanova.estimands.follow_up import WindowEstimand
 from ssanova.families import LOGIT, Link
-from ssanova.frames import NewRows
 from ssanova.inference import discrete_time
 from ssanova.inference.censored import CensoredOutcomes
-from ssanova.inference.estimand import Estimand, ObservableEstimand
+from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised
-from ssanova.inference.predictors import Predictors
-from ssanova.survival.window import Window
 
 
 @dataclass(frozen=True, eq=False)
-class CumulativeIncidence(ObservableEstimand):
-    follow_up: FollowUp
-    window: Window
+class CumulativeIncidence(WindowEstimand):
     has_survival: bool = False  # as the first quantity
 
     @property
@@ -41,13 +35,6 @@ class CumulativeIncidence(ObservableEstimand):
 
     def with_reference(self) -> tuple[Estimand, int]:
         return replace(self, has_survival=True), 0
-
-    @cached_property
-    def predictors(self) -> Predictors:
-        return self.follow_up.people(self.window)
-
-    def read(self, new: Any) -> NewRows:
-        return self.follow_up.read(self.window, new)
 
     def probabilities(self, values: Values, offset: FloatArray) -> FloatArray:
         """(1 + causes, rows): of no event, then of each cause."""

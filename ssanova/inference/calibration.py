@@ -13,7 +13,7 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.frames import NewRows
 from ssanova.inference.components import normal_multiplier
-from ssanova.inference.estimand import ObservableEstimand
+from ssanova.inference.estimand import Estimand
 
 # From what was observed and what was predicted: each row's, by the name of their mean.
 Losses = Callable[[FloatArray, FloatArray], dict[str, FloatArray]]
@@ -92,7 +92,7 @@ class Outcomes:
 
 
 def calibration(
-    estimand: ObservableEstimand,
+    estimand: Estimand,
     new: Any,
     bins: int = 10,
     *,
@@ -127,7 +127,7 @@ def calibration(
     return estimand.outcomes(new, weights).calibration(bins, level)
 
 
-def evaluate(estimand: ObservableEstimand, new: Any, *, weights: Any = None) -> "pd.Series[float]":
+def evaluate(estimand: Estimand, new: Any, *, weights: Any = None) -> "pd.Series[float]":
     """Mean scores on rows with their response, lower being better, and their number `n`.
 
     For probabilities they are `log_loss` and `brier` (summed over the classes, and halved if

@@ -1,6 +1,5 @@
 """What is estimated for a row, which is all that intervals, contrasts and figures need to know."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,6 +19,17 @@ _CONTRASTS_BY_LINK = {
     "logit": ("odds_ratio", "risk_ratio", "ratio", "difference"),
     "log": ("ratio", "risk_ratio", "difference"),
 }
+
+
+class Scorable(Protocol):
+    """Predictions beside what happened, which can be calibrated and scored."""
+
+    @property
+    def is_probability(self) -> bool: ...
+
+    def calibration(self, bins: int, level: float) -> pd.DataFrame: ...
+
+    def scores(self) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,20 +98,6 @@ class Estimand:
         """
         return self, None
 
-
-class Evidence(Protocol):
-    """Predictions beside what happened."""
-
-    @property
-    def is_probability(self) -> bool: ...
-
-    def calibration(self, bins: int, level: float) -> pd.DataFrame: ...
-
-    def scores(self) -> Any: ...
-
-
-class ObservableEstimand(Estimand, ABC):
-    """One that rows with their response can check."""
-
-    @abstractmethod
-    def outcomes(self, new: Any, weights: Any) -> Evidence: ...
+    def outcomes(self, new: Any, weights: Any) -> Scorable:
+        """Its values at rows with their response, for calibration and scores."""
+        raise DataError(f"{self.name} is not something that rows can be scored on")

@@ -10,7 +10,7 @@ import pandas as pd
 from ssanova.errors import DataError, DataWarning, warn
 from ssanova.inference.curves import contrast_curve, effect_surface, estimates_at, profiles_by
 from ssanova.inference.display import density_frame, of_classes, retyped, shown_as, shown_column
-from ssanova.inference.estimand import Estimand, ObservableEstimand
+from ssanova.inference.estimand import Estimand
 from ssanova.inference.intervals import LIMITS
 from ssanova.inference.predictors import Predictors
 from ssanova.plots.terms import style_of
@@ -202,7 +202,7 @@ def plot_contrast(
 
 
 def plot_calibration(
-    estimand: ObservableEstimand,
+    estimand: Estimand,
     new: Any = None,
     bins: int = 10,
     *,
