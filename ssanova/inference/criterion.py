@@ -8,7 +8,7 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component
 from ssanova.likelihood.criteria import gacv_total
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.surrogate import Model, Tracker
+from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
 from ssanova.losses import Expansion
 
 # Powers of ten about the λ chosen, closer together near it.
@@ -23,8 +23,8 @@ class CriterionProfile:
         expansion = Expansion(
             estimate.coefficients, estimate.loss, estimate.score, estimate.hessian, variance
         )
-        self._model = Model(expansion, traced=variance)
-        self._tracker = Tracker(self._model, estimate.precision)
+        self._model = QuadraticModel(expansion, traced=variance)
+        self._tracker = QuadraticFit(self._model, estimate.precision)
 
     def along(self, logit: int, component: Component) -> tuple[FloatArray, FloatArray]:
         """Multiples of the component's λ, and the criterion at each."""
@@ -40,7 +40,7 @@ class CriterionProfile:
         def afresh(own: FloatArray) -> tuple[float, float]:
             precision = self.estimate.precision.copy()
             precision[places] = own
-            tracker = Tracker(self._model, precision)
+            tracker = QuadraticFit(self._model, precision)
             return tracker.loss, tracker.complexity
 
         return (

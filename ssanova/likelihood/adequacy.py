@@ -13,7 +13,7 @@ from ssanova.families.poisson import Poisson
 from ssanova.kernels.splines import SplineBasis
 from ssanova.likelihood.criteria import ALPHA
 from ssanova.likelihood.newton import Optimum
-from ssanova.likelihood.solving import Solution
+from ssanova.likelihood.solving import TunedFit
 from ssanova.losses import Loss, RowBlock
 from ssanova.losses.loss import Cut
 from ssanova.table import Table
@@ -43,8 +43,8 @@ class Shortfall:
     is_hidden: bool  # the present features see none of the signal, so λ must start afresh
 
 
-def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
-    objective, optimum = solution.objective, solution.optimum
+def shortfalls(solution: TunedFit, reads_rows: bool) -> list[Shortfall]:
+    objective, optimum = solution.loss, solution.optimum
     dispersion, edf = solution.dispersion, objective.layout.by_function(solution.edf)
     design = objective.design
     growable = [c for c in design.penalized if not c.is_whole]
@@ -73,7 +73,7 @@ def shortfalls(solution: Solution, reads_rows: bool) -> list[Shortfall]:
     return found
 
 
-def is_spurious(before: Solution, after: Solution) -> bool:
+def is_spurious(before: TunedFit, after: TunedFit) -> bool:
     """Whether higher ranks bettered the criterion only by fitting noise that it does not expect."""
     family = before.setting.family
     if family.has_dispersion:
@@ -81,25 +81,24 @@ def is_spurious(before: Solution, after: Solution) -> bool:
     return isinstance(family, Poisson | Binomial) and _chases_overdispersion(before, after)
 
 
-def _chases_overdispersion(before: Solution, after: Solution) -> bool:
+def _chases_overdispersion(before: TunedFit, after: TunedFit) -> bool:
     """Whether the gain is lost once it is scaled by the counts' own variance."""
 
     def variances(rows: RowBlock, derivatives: Derivatives) -> FloatArray:
         return np.array([derivatives.residual[0] ** 2, derivatives.weight(0, 0)]) @ rows.table.mass
 
-    observed, expected = after.objective.total(after.optimum.coefficients, variances)
+    observed, expected = after.loss.total(after.optimum.coefficients, variances)
     old, new = (s.optimum.expansion.at(s.optimum.coefficients).loss for s in (before, after))
     cost = ALPHA * (after.edf.sum() - before.edf.sum())
     return bool(observed > _OVERDISPERSED * expected and (old - new) * expected < cost * observed)
 
 
-def _chases_outliers(before: Solution, after: Solution) -> bool:
+def _chases_outliers(before: TunedFit, after: TunedFit) -> bool:
     """Whether a few rows make all the gain, as GCV allows at the data's edge."""
-    family, data = before.setting.family, before.objective.data
+    family, data = before.setting.family, before.loss.data
 
     old, new = (
-        (s.objective.cut, s.objective.layout.by_function(s.optimum.coefficients))
-        for s in (before, after)
+        (s.loss.cut, s.loss.layout.by_function(s.optimum.coefficients)) for s in (before, after)
     )
 
     def losses(cut: Cut, coefficients: FloatArray, table: Table) -> FloatArray:

@@ -15,7 +15,7 @@ from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.penalty import Penalty
-from ssanova.likelihood.surrogate import Model
+from ssanova.likelihood.surrogate import QuadraticModel
 from ssanova.losses import Loss
 from ssanova.tuning.folds import N_FOLDS
 
@@ -28,7 +28,7 @@ class Refit:
     """One model for most criteria; one a fold for cross-validation."""
 
     optima: list[Optimum]
-    models: list[Model]
+    models: list[QuadraticModel]
 
 
 class Criterion:
@@ -36,17 +36,17 @@ class Criterion:
     description: str
     has_prior = False  # whether the search adds the prior on the λs
 
-    def __init__(self, objective: Loss, penalty: Penalty, seed: int) -> None:
-        self.objective, self.penalty, self.seed = objective, penalty, seed
-        self.family, self.n = objective.family, objective.data.n
-        self.trainings = [objective]
+    def __init__(self, loss: Loss, penalty: Penalty, seed: int) -> None:
+        self.loss, self.penalty, self.seed = loss, penalty, seed
+        self.family, self.n = loss.family, loss.data.n
+        self.trainings = [loss]
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
-        optimum = newton(self.objective, precision, starts[0], tolerance, self.penalty.constant)
+        optimum = newton(self.loss, precision, starts[0], tolerance, self.penalty.constant)
         return Refit([optimum], [self.model(optimum, precision)])
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
-        return Model(optimum.expansion, traced=optimum.expansion.score_variance)
+    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+        return QuadraticModel(optimum.expansion, traced=optimum.expansion.score_variance)
 
     def total(self, loss: float, complexity: float) -> float:
         """n times the criterion."""
@@ -94,8 +94,10 @@ class ClassicGacv(Criterion):
         # Unweighted leverages feel a rough fit far more than edf does.
         return super().refit(precision, starts, tolerance / 50)
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
-        return Model(optimum.expansion, traced=exact_leverage(self.objective, optimum, precision))
+    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+        return QuadraticModel(
+            optimum.expansion, traced=exact_leverage(self.loss, optimum, precision)
+        )
 
     def total(self, loss: float, complexity: float) -> float:
         return loss + ALPHA * max(complexity, 0)
@@ -107,19 +109,19 @@ class RandomisedGacv(ClassicGacv):
 
     @cached_property
     def _by_value(self) -> bool:
-        return are_distinct(self.objective)
+        return are_distinct(self.loss)
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
-        traced = randomised_leverage(self.objective, optimum, self.seed, self._by_value)
-        return Model(optimum.expansion, traced=traced)
+    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+        traced = randomised_leverage(self.loss, optimum, self.seed, self._by_value)
+        return QuadraticModel(optimum.expansion, traced=traced)
 
 
 class Reml(Criterion):
     name = "reml"
     description = "the restricted likelihood, by Laplace's approximation"
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> Model:
-        return Model(optimum.expansion, is_marginal=True)
+    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+        return QuadraticModel(optimum.expansion, is_marginal=True)
 
     def total(self, loss: float, complexity: float) -> float:
         # The unpenalized columns' prior is flat, so their ridge is no part of |Λ|.
@@ -134,9 +136,9 @@ class CrossValidation(Criterion):
     name = "cv"
     description = f"the held-out loss of {N_FOLDS}-fold cross-validation"
 
-    def __init__(self, objective: Loss, penalty: Penalty, seed: int) -> None:
-        super().__init__(objective, penalty, seed)
-        self.trainings, self._held_out = split_folds(objective, seed)
+    def __init__(self, loss: Loss, penalty: Penalty, seed: int) -> None:
+        super().__init__(loss, penalty, seed)
+        self.trainings, self._held_out = split_folds(loss, seed)
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optima = [
@@ -144,7 +146,7 @@ class CrossValidation(Criterion):
             for training, start in zip(self.trainings, starts, strict=True)
         ]
         models = [
-            Model(optimum.expansion, held_out.expand(optimum.coefficients))
+            QuadraticModel(optimum.expansion, held_out.expand(optimum.coefficients))
             for optimum, held_out in zip(optima, self._held_out, strict=True)
         ]
         if not all(model.held_out and model.held_out.loss < 1e100 for model in models):
@@ -158,10 +160,10 @@ class CrossValidation(Criterion):
 CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml, CrossValidation)}
 
 
-def criterion_named(name: str, objective: Loss, penalty: Penalty, seed: int) -> Criterion:
+def criterion_named(name: str, loss: Loss, penalty: Penalty, seed: int) -> Criterion:
     of_gaussian = {Gcv.name: Gcv, ClassicGcv.name: ClassicGcv}
-    kinds = {**CRITERIA, **of_gaussian} if objective.family.is_quadratic else CRITERIA
-    return kinds[name](objective, penalty, seed)
+    kinds = {**CRITERIA, **of_gaussian} if loss.family.is_quadratic else CRITERIA
+    return kinds[name](loss, penalty, seed)
 
 
 def gacv_total(family: Family, n: float, loss: float, complexity: float) -> float:

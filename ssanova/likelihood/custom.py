@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.penalty import OFF, Block
-from ssanova.likelihood.solving import Solution
+from ssanova.likelihood.penalty import OFF, LambdaBlock
+from ssanova.likelihood.solving import TunedFit
 from ssanova.tuning.simplex import Point, nelder_mead
 
 _MOST_SWEEPS = 10
@@ -17,14 +17,14 @@ _LEAST_SHARE_OF_GAIN = 0.02
 
 
 def search_by(
-    function: Callable[[Estimate], float], solution: Solution, *, is_fixed: bool
-) -> Solution:
+    function: Callable[[Estimate], float], solution: TunedFit, *, is_fixed: bool
+) -> TunedFit:
     """Descend from `solution`, by Nelder-Mead on each block of λs, unless they are fixed."""
     search, penalty = solution.search, solution.search.penalty
     first = value = function(solution.estimate())
     search.path, search.evaluations = [(solution.position.offsets, value)], 0
 
-    def moved(block: Block, point: Point) -> Solution:
+    def moved(block: LambdaBlock, point: Point) -> TunedFit:
         return replace(solution, position=search.moved(solution.position, block, point))
 
     search.converged = False

@@ -13,7 +13,14 @@ from ssanova.families import Family
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.adequacy import is_spurious, shortfalls
 from ssanova.likelihood.pilot import pilot_sample
-from ssanova.likelihood.solving import LARGE_N, Options, Setting, Solution, Solver, Start
+from ssanova.likelihood.solving import (
+    LARGE_N,
+    DesignFitter,
+    FitOptions,
+    Specification,
+    TunedFit,
+    WarmStart,
+)
 from ssanova.losses import Loss, Observations
 from ssanova.tuning.simplex import Point, nelder_mead
 
@@ -31,32 +38,34 @@ _MOST_PARAMETER_ROUNDS = 10
 def fit_likelihood(
     description: Description,
     loss: Loss,
-    options: Options,
+    options: FitOptions,
     class_mass: FloatArray | None = None,
-) -> Solution:
+) -> TunedFit:
     """`class_mass`, by response code, lets a pilot sample keep the rare classes."""
     data, family = loss.data, loss.family
     pilot = _pilot(description, data, family, class_mass)
-    fitter = _Fitter(description, Solver(loss, options, pilot))
+    fitter = _Fitter(description, DesignFitter(loss, options, pilot))
     sigmas = {
         factor.label: factor.sigma
         for factor in description.schema.formula.factors
         if factor.kernel.has_width
     } | dict(options.sigmas or {})
-    setting = Setting(family, fitter.design(family, options.ranks or {}, sigmas), sigmas)
+    setting = Specification(family, fitter.design(family, options.ranks or {}, sigmas), sigmas)
     if pilot is None or data.n < LARGE_N:
-        return fitter.adapt(setting, Start())
+        return fitter.adapt(setting, WarmStart())
 
     # Each pass over many rows is dear, so all that a sample can settle is settled on one.
-    on_pilot = Solver(replace(loss, data=pilot), replace(options, criterion="gacv", select=False))
+    on_pilot = DesignFitter(
+        replace(loss, data=pilot), replace(options, criterion="gacv", select=False)
+    )
     sampled = replace(description, source=pilot.source)  # each width tried is centred anew
-    rough = _Fitter(sampled, on_pilot, warns=False).adapt(setting, Start())
+    rough = _Fitter(sampled, on_pilot, warns=False).adapt(setting, WarmStart())
     if rough.setting.design is not setting.design:
         design = fitter.design(family, _ranks_of(rough.setting.design), rough.setting.sigmas)
         rough = replace(rough, setting=replace(rough.setting, design=design))
     offsets = rough.position.offsets - math.log(data.n / pilot.n)
     fitter = replace(fitter, follows_pilot=True)
-    return fitter.adapt(rough.setting, Start(offsets, rough.optimum.coefficients))
+    return fitter.adapt(rough.setting, WarmStart(offsets, rough.optimum.coefficients))
 
 
 def _pilot(
@@ -84,7 +93,7 @@ def _pilot(
 @dataclass(frozen=True)
 class _Fitter:
     description: Description
-    solver: Solver
+    solver: DesignFitter
     warns: bool = True
     follows_pilot: bool = False  # which has chosen the widths, and looked for hidden signal
 
@@ -94,26 +103,26 @@ class _Fitter:
             self.description, ranks, sigmas, penalize_all=select, n_functions=family.n_functions
         )
 
-    def adapt(self, setting: Setting, start: Start) -> Solution:
+    def adapt(self, setting: Specification, start: WarmStart) -> TunedFit:
         solution = self._tune_sigmas(self._fit_parameters(self.solver.solve(setting, start)))
         grown = self._grow(solution)
         return solution if grown is solution else self._tune_sigmas(self._fit_parameters(grown))
 
-    def _fit_parameters(self, solution: Solution) -> Solution:
+    def _fit_parameters(self, solution: TunedFit) -> TunedFit:
         for _ in range(_MOST_PARAMETER_ROUNDS):
             family, coefficients = solution.setting.family, solution.optimum.coefficients
             if not family.estimated:
                 return solution
-            better = nuisance.best_parameters(solution.objective, coefficients, solution.edf.sum())
+            better = nuisance.best_parameters(solution.loss, coefficients, solution.edf.sum())
             ratios = [getattr(better, name) / getattr(family, name) for name in family.estimated]
             if np.abs(np.log(ratios)).max() <= 2 * nuisance.PARAMETER_TOLERANCE:
                 return solution
-            start = Start(solution.position.offsets, coefficients)
+            start = WarmStart(solution.position.offsets, coefficients)
             solution = self.solver.solve(replace(solution.setting, family=better), start)
         solution.search.converged = False
         return solution
 
-    def _tune_sigmas(self, solution: Solution) -> Solution:
+    def _tune_sigmas(self, solution: TunedFit) -> TunedFit:
         given = self.solver.options.sigmas or {}
         free = [
             factor
@@ -138,7 +147,7 @@ class _Fitter:
             }
             design = self.design(setting.family, _ranks_of(setting.design), sigmas)
             trial = self.solver.solve(
-                Setting(setting.family, design, sigmas), Start(best.position.offsets)
+                Specification(setting.family, design, sigmas), WarmStart(best.position.offsets)
             )
             best = min(best, trial, key=lambda each: each.position.score)
             return trial.position.score
@@ -156,7 +165,7 @@ class _Fitter:
         best.search.converged &= found.converged
         return best
 
-    def _grow(self, solution: Solution) -> Solution:
+    def _grow(self, solution: TunedFit) -> TunedFit:
         while self.solver.options.ranks is None:
             setting, offsets = solution.setting, solution.position.offsets.copy()
             found = shortfalls(solution, reads_rows=not self.follows_pilot)
@@ -179,7 +188,7 @@ class _Fitter:
                     eigenvalues = component.eigenvalues
                     offsets[:, place] = np.log(eigenvalues[len(eigenvalues) // 2] / eigenvalues[0])
             to_beat = solution.position.score - _LEAST_GROWTH_GAIN
-            start = Start(offsets, self.solver.carry_over(solution, design), to_beat)
+            start = WarmStart(offsets, self.solver.carry_over(solution, design), to_beat)
             grown = self.solver.solve(replace(setting, design=design), start)
             if grown.position.score > to_beat or is_spurious(solution, grown):
                 break

@@ -37,26 +37,26 @@ class RandomisedProduct:
         return float(np.einsum("ab,bjar,rj", self.mixing, solved, self.projections)) / _DRAWS
 
 
-def exact_leverage(objective: Loss, optimum: Optimum, precision: FloatArray) -> BlockMatrix:
+def exact_leverage(loss: Loss, optimum: Optimum, precision: FloatArray) -> BlockMatrix:
     def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
-        products = objective.family.leave_out_products(table, derivatives)
+        products = loss.family.leave_out_products(table, derivatives)
         return Sums((products, rows.gram(table.mass * table.weights * table.trials)))
 
-    products, gram = objective.total(optimum.coefficients, sums).items
-    layout = objective.layout
+    products, gram = loss.total(optimum.coefficients, sums).items
+    layout = loss.layout
     k, n_columns = layout.places.shape
     inverse = optimum.system.inverse_blocks(layout.places)
     shrinkage = np.einsum("abj,bj->ab", inverse, layout.by_function(precision))
-    mixing = _mixing(products, n_columns * np.eye(k) - shrinkage, objective.data.n)
+    mixing = _mixing(products, n_columns * np.eye(k) - shrinkage, loss.data.n)
     return BlockMatrix.of_functions(layout, lambda a, b: gram * mixing[a, b])
 
 
 def randomised_leverage(
-    objective: Loss, optimum: Optimum, seed: int, by_value: bool
+    loss: Loss, optimum: Optimum, seed: int, by_value: bool
 ) -> RandomisedProduct:
     """Noise drawn `by_value` ignores the order of the rows, but needs them to be distinct."""
-    k, draw = objective.family.n_functions, signs if by_value else _signs_by_place
+    k, draw = loss.family.n_functions, signs if by_value else _signs_by_place
 
     def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
@@ -64,16 +64,14 @@ def randomised_leverage(
         weighted = [
             [rows.project(noise * derivatives.weight(c, b)) for b in range(k)] for c in range(k)
         ]
-        products = objective.family.leave_out_products(table, derivatives)
+        products = loss.family.leave_out_products(table, derivatives)
         projections = rows.project(noise * (table.weights * table.trials))
         return Sums((products, projections, np.array(weighted)))
 
-    products, projections, weighted = objective.total(optimum.coefficients, sums).items
-    solved = _solve_in_each_logit(objective.layout, optimum.system, projections)
+    products, projections, weighted = loss.total(optimum.coefficients, sums).items
+    solved = _solve_in_each_logit(loss.layout, optimum.system, projections)
     leverage = np.einsum("cjar,cbrj->ab", solved, weighted) / _DRAWS
-    return RandomisedProduct(
-        objective.layout, _mixing(products, leverage, objective.data.n), projections
-    )
+    return RandomisedProduct(loss.layout, _mixing(products, leverage, loss.data.n), projections)
 
 
 def _signs_by_place(table: Table, seed: int, n_draws: int) -> FloatArray:

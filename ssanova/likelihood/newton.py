@@ -33,7 +33,7 @@ class Optimum:
 
 
 def newton(
-    objective: Loss,
+    loss: Loss,
     precision: FloatArray,
     start: FloatArray | Optimum,
     tolerance: float,
@@ -52,21 +52,21 @@ def newton(
     if isinstance(start, Optimum):
         here, system, needs_hessian = start.expansion, start.system, False
     else:
-        here, needs_hessian = objective.expand(start), True
+        here, needs_hessian = loss.expand(start), True
         is_wild = constant is not None and not here.loss <= _WILD * constant.loss
-        if constant and is_wild and not objective.family.is_quadratic:
-            here = objective.expand(objective.constant(constant.coefficients))
+        if constant and is_wild and not loss.family.is_quadratic:
+            here = loss.expand(loss.constant(constant.coefficients))
             tolerance = min(tolerance, _AFTER_WILD_TOLERANCE)
         system = System(here.hessian, precision)
-    last_step = tolerance * max(_LAST_STEP, objective.data.n / _ROWS_PER_MULTIPLE)
+    last_step = tolerance * max(_LAST_STEP, loss.data.n / _ROWS_PER_MULTIPLE)
     is_fresh, previous, converged = True, np.inf, False
     for _ in range(_MOST_STEPS):
         gradient = here.score - precision * here.coefficients
         step = system.solve(gradient)
         gain = float(np.vdot(step, gradient)) / 2
-        remaining = gain / _unit(objective, here)
+        remaining = gain / _unit(loss, here)
         is_small = remaining < tolerance or gain <= _ROUNDING * abs(here.loss)
-        if objective.family.is_quadratic or (is_small and (is_fresh or not needs_hessian)):
+        if loss.family.is_quadratic or (is_small and (is_fresh or not needs_hessian)):
             converged = True
             break
         is_fresh = remaining > _SLOW * previous or (needs_hessian and remaining < last_step)
@@ -74,23 +74,23 @@ def newton(
         previous, ceiling = remaining, penalized(here) + _ROUNDING * abs(here.loss) * 100
         for halvings in range(_MOST_HALVINGS):
             reuse = None if is_fresh and not halvings else here
-            trial = objective.expand(here.coefficients + step, reuse)
+            trial = loss.expand(here.coefficients + step, reuse)
             if penalized(trial) <= ceiling - _LEAST_SHARE * gain / 2**halvings:
                 break
             step /= 2
         else:
             break
         if halvings:
-            trial, is_fresh = objective.expand(trial.coefficients), True
+            trial, is_fresh = loss.expand(trial.coefficients), True
         here = trial
         if is_fresh:
             system, previous = System(here.hessian, precision), np.inf
-    remaining = 0.0 if objective.family.is_quadratic else remaining
+    remaining = 0.0 if loss.family.is_quadratic else remaining
     return Optimum(here, system, here.coefficients + step, remaining, converged)
 
 
-def _unit(objective: Loss, expansion: Expansion) -> float:
+def _unit(loss: Loss, expansion: Expansion) -> float:
     """The loss that one unit of log-likelihood is worth: roughly the dispersion."""
-    if not objective.family.has_dispersion:
+    if not loss.family.has_dispersion:
         return 1.0
-    return max(2 * expansion.loss / objective.data.n, 1e-300)
+    return max(2 * expansion.loss / loss.data.n, 1e-300)

@@ -42,19 +42,19 @@ def constant_fit(loss: Loss) -> Expansion:
     )
 
 
-def dispersion(objective: Loss, optimum: Optimum, edf: float) -> float:
+def dispersion(loss: Loss, optimum: Optimum, edf: float) -> float:
     """Pearson's estimate, which for a Gaussian response needs no pass over the rows."""
-    if not objective.family.has_dispersion:
+    if not loss.family.has_dispersion:
         return 1.0
 
     def pearson(rows: RowBlock, derivatives: Derivatives) -> float:
         return float(rows.table.mass @ (derivatives.residual[0] ** 2 / derivatives.weight(0, 0)))
 
-    if objective.family.is_quadratic:
+    if loss.family.is_quadratic:
         total = 2 * optimum.expansion.at(optimum.coefficients).loss
     else:
-        total = objective.total(optimum.coefficients, pearson)
-    return max(total, 1e-300) / max(objective.data.n - edf, 1.0)
+        total = loss.total(optimum.coefficients, pearson)
+    return max(total, 1e-300) / max(loss.data.n - edf, 1.0)
 
 
 def best_parameters(loss: Loss, coefficients: FloatArray, edf: float) -> Family:

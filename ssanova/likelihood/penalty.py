@@ -28,7 +28,7 @@ _BLOCK_SIZE = 4
 
 
 @dataclass(frozen=True)
-class Block:
+class LambdaBlock:
     """The λs that one simplex moves: those of one term in one logit."""
 
     logit: int
@@ -85,7 +85,7 @@ class Penalty:
         places = {term: list(run) for term, run in runs}
         return {term: slice(run[0], run[-1] + 1) for term, run in places.items()}
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[LambdaBlock]:
         blocks = []
         for term in self.terms().values():
             for first in range(term.start, term.stop, _BLOCK_SIZE):
@@ -95,7 +95,7 @@ class Penalty:
                 shapes = is_own * self._shape[columns]
                 places = self.layout.places[:, columns]
                 blocks += [
-                    Block(logit, members, places[logit], halving[members, None] * shapes)
+                    LambdaBlock(logit, members, places[logit], halving[members, None] * shapes)
                     for logit, halving in enumerate(self._halving)
                 ]
         return blocks

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.likelihood.penalty import OFF, Block, Penalty
+from ssanova.likelihood.penalty import OFF, LambdaBlock, Penalty
 
 WITHIN_INTERACTION = 0.3  # per squared distance from the mean of the term's offsets in that logit
 PER_SMOOTH_PART = 1.5  # how much higher each smooth factor is expected to put a component's offset
@@ -19,7 +19,7 @@ ACROSS_LOGITS = 0.05  # per squared distance from the mean of a main effect's of
 LEAN = 0.15
 
 
-class Prior:
+class LambdaPrior:
     def __init__(self, penalty: Penalty, is_active: bool) -> None:
         size = len(penalty.components)
         self._within, self._across = np.zeros((size, size)), np.zeros(size)
@@ -38,7 +38,7 @@ class Prior:
         unusual = offsets - self._usual
         return float(np.vdot(self._form(unusual), unusual) + np.sum((OFF - offsets) @ self._lean))
 
-    def restrict(self, offsets: FloatArray, block: Block) -> Callable[[FloatArray], float]:
+    def restrict(self, offsets: FloatArray, block: LambdaBlock) -> Callable[[FloatArray], float]:
         """As a function of the block's offsets, up to a constant."""
         members = block.members
         across = self._across[members] * (1 - 1 / len(offsets))

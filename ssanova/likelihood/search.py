@@ -8,9 +8,9 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.criteria import Criterion, Refit
-from ssanova.likelihood.penalty import OFF, Block
-from ssanova.likelihood.prior import Prior
-from ssanova.likelihood.surrogate import Tracker, summed
+from ssanova.likelihood.penalty import OFF, LambdaBlock
+from ssanova.likelihood.prior import LambdaPrior
+from ssanova.likelihood.surrogate import QuadraticFit, summed
 from ssanova.progress import Report
 from ssanova.tuning.simplex import Minimum, Point, nelder_mead
 
@@ -35,7 +35,7 @@ _MOST_FINISHING_WORK = 1e8
 
 
 @dataclass(frozen=True)
-class Position:
+class SearchPoint:
     """Offsets, the true refit there, and the criterion."""
 
     offsets: FloatArray
@@ -53,27 +53,27 @@ class Position:
         return all(optimum.remaining < NEWTON_TOLERANCE for optimum in self.refit.optima)
 
 
-class Search:
+class LambdaSearch:
     def __init__(self, criterion: Criterion, report: Report) -> None:
         self.criterion, self.penalty, self.report = criterion, criterion.penalty, report
-        self.prior = Prior(self.penalty, criterion.has_prior)
+        self.prior = LambdaPrior(self.penalty, criterion.has_prior)
         self.path: list[tuple[FloatArray, float]] = []
         self.evaluations = 0
         self.converged = True
 
     def visit(
         self, offsets: FloatArray, starts: Sequence[FloatArray], tolerance: float
-    ) -> Position:
+    ) -> SearchPoint:
         refit = self.criterion.refit(self.penalty.precision(offsets), starts, tolerance)
         position = self.predict(refit, offsets, is_own=True)
         self.report(f"{self.criterion.name} {position.value:.6g}")
         return position
 
-    def predict(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> Position:
+    def predict(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> SearchPoint:
         """The criterion at `offsets`, by the quadratic model of `refit`."""
         return self._position(refit, offsets, self._trackers(refit, offsets, is_own))
 
-    def run(self, here: Position, to_beat: float = np.inf) -> Position:
+    def run(self, here: SearchPoint, to_beat: float = np.inf) -> SearchPoint:
         """Descend from `here`, which may be fitted only roughly. Infinite offsets stay so.
 
         Gives up at once if the model foresees no score under `to_beat`.
@@ -110,13 +110,13 @@ class Search:
         self.converged = False
         return here
 
-    def finish(self, here: Position) -> Position:
+    def finish(self, here: SearchPoint) -> SearchPoint:
         """Sweep on true refits, where they are cheap: the model holds the rows' weights fixed."""
         blocks = self.free_blocks(here)
         if self.criterion.n * here.coefficients[0].size ** 2 * len(blocks) > _MOST_FINISHING_WORK:
             return here
 
-        def score(block: Block, point: Point) -> float:
+        def score(block: LambdaBlock, point: Point) -> float:
             return self.moved(here, block, point).score
 
         for _ in range(_MOST_SWEEPS):
@@ -134,17 +134,19 @@ class Search:
                 break
         return here
 
-    def moved(self, here: Position, block: Block, point: Point) -> Position:
+    def moved(self, here: SearchPoint, block: LambdaBlock, point: Point) -> SearchPoint:
         """The true refit with one block's offsets at `point`."""
         offsets = here.offsets.copy()
         offsets[block.logit, block.members] = point
         return self.visit(offsets, self.predict(here.refit, offsets).coefficients, NEWTON_TOLERANCE)
 
-    def free_blocks(self, here: Position) -> list[Block]:
+    def free_blocks(self, here: SearchPoint) -> list[LambdaBlock]:
         """All but those of dropped terms."""
         return [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
 
-    def _propose(self, here: Position, blocks: list[Block], radius: float, scans: bool) -> Position:
+    def _propose(
+        self, here: SearchPoint, blocks: list[LambdaBlock], radius: float, scans: bool
+    ) -> SearchPoint:
         lower = np.maximum(here.offsets.clip(max=OFF) - radius, self.penalty.lowest)
         upper = np.minimum(here.offsets + radius, OFF)
         position = here
@@ -170,9 +172,9 @@ class Search:
 
     def _move(
         self,
-        block: Block,
+        block: LambdaBlock,
         offsets: FloatArray,
-        trackers: list[Tracker],
+        trackers: list[QuadraticFit],
         minimise: Callable[[Callable[[Point], float]], Minimum],
     ) -> Minimum:
         """Minimise over one block, and update `offsets` and `trackers` in place."""
@@ -196,24 +198,28 @@ class Search:
                 adopt(np.exp(found.point).dot(block.precisions))
         return found
 
-    def _afresh(self, refit: Refit, offsets: FloatArray, block: Block, point: Point) -> float:
+    def _afresh(self, refit: Refit, offsets: FloatArray, block: LambdaBlock, point: Point) -> float:
         moved = offsets.copy()
         moved[block.logit, block.members] = point
         return self.predict(refit, moved).score
 
-    def _trackers(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> list[Tracker]:
+    def _trackers(
+        self, refit: Refit, offsets: FloatArray, is_own: bool = False
+    ) -> list[QuadraticFit]:
         """`is_own` says that these are the refit's own offsets, so its factorisations hold."""
         precision = self.penalty.precision(offsets)
         return [
-            Tracker(model, precision, optimum.system if is_own else None)
+            QuadraticFit(model, precision, optimum.system if is_own else None)
             for model, optimum in zip(refit.models, refit.optima, strict=True)
         ]
 
-    def _position(self, refit: Refit, offsets: FloatArray, trackers: list[Tracker]) -> Position:
+    def _position(
+        self, refit: Refit, offsets: FloatArray, trackers: list[QuadraticFit]
+    ) -> SearchPoint:
         parts = sum(t.loss for t in trackers), sum(t.complexity for t in trackers)
         score = self.criterion.score(*parts) + self.prior(offsets)
         coefficients = [tracker.coefficients for tracker in trackers]
-        return Position(offsets, refit, score, self.criterion.stated(*parts), coefficients)
+        return SearchPoint(offsets, refit, score, self.criterion.stated(*parts), coefficients)
 
 
 def _minimise(

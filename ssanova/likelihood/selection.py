@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ssanova.likelihood.search import NEWTON_TOLERANCE, Position, Search
+from ssanova.likelihood.search import NEWTON_TOLERANCE, LambdaSearch, SearchPoint
 
 # What a term must gain, in log-likelihood. A noise variable clears this about one time in twenty;
 # the criterion alone, which asks for no margin, keeps one in three.
@@ -10,12 +10,12 @@ _LEAST_MARGIN = 1.5
 _MARGIN_PER_LOG_N = 0.25
 
 
-def drop_terms(search: Search, here: Position) -> Position:
+def drop_terms(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
     """Remove weak terms one at a time, the weakest first, and tune those that are left."""
     k = len(here.offsets)
     margin = max(_LEAST_MARGIN, _MARGIN_PER_LOG_N * np.log(search.criterion.n)) * np.sqrt(k)
 
-    def without(position: Position, term: slice) -> Position:
+    def without(position: SearchPoint, term: slice) -> SearchPoint:
         offsets = position.offsets.copy()
         offsets[:, term] = np.inf
         return search.predict(here.refit, offsets)

@@ -16,7 +16,7 @@ from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.likelihood.penalty import OFF, Penalty
-from ssanova.likelihood.search import NEWTON_TOLERANCE, Position, Search
+from ssanova.likelihood.search import NEWTON_TOLERANCE, LambdaSearch, SearchPoint
 from ssanova.likelihood.selection import drop_terms
 from ssanova.losses import Expansion, Loss, Observations, Sums
 from ssanova.progress import Report, silent
@@ -34,7 +34,7 @@ _CARRY_RIDGE = 0.1
 
 
 @dataclass(frozen=True)
-class Options:
+class FitOptions:
     criterion: str = "gacv"
     lambdas: Callable[[Design], FloatArray] | None = None  # (logits, penalized components)
     ranks: Ranks | None = None  # given ranks do not grow
@@ -45,7 +45,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Specification:
     """Everything that a fit depends on but its λs."""
 
     family: Family
@@ -54,22 +54,22 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Start:
+class WarmStart:
     offsets: FloatArray | None = None
     coefficients: FloatArray | None = None
     to_beat: float = np.inf  # the solution is wanted only if its score is lower
 
 
 @dataclass(frozen=True)
-class Solution:
-    setting: Setting
+class TunedFit:
+    setting: Specification
     constant: Expansion
-    search: Search
-    position: Position
+    search: LambdaSearch
+    position: SearchPoint
 
     @property
-    def objective(self) -> Loss:
-        return self.search.criterion.objective
+    def loss(self) -> Loss:
+        return self.search.criterion.loss
 
     @cached_property
     def precision(self) -> FloatArray:
@@ -82,7 +82,7 @@ class Solution:
         if len(optima) == 1:
             return optima[0]
         start = np.mean(self.position.coefficients, axis=0)
-        return newton(self.objective, self.precision, start, NEWTON_TOLERANCE)
+        return newton(self.loss, self.precision, start, NEWTON_TOLERANCE)
 
     @cached_property
     def edf(self) -> FloatArray:
@@ -90,19 +90,19 @@ class Solution:
 
     @cached_property
     def dispersion(self) -> float:
-        return nuisance.dispersion(self.objective, self.optimum, float(self.edf.sum()))
+        return nuisance.dispersion(self.loss, self.optimum, float(self.edf.sum()))
 
     @cached_property
     def final(self) -> Optimum:
-        if self.objective.data.n >= LARGE_N:
+        if self.loss.data.n >= LARGE_N:
             return self.optimum
         family, coefficients = self.setting.family, self.optimum.coefficients
         loss = self.optimum.expansion.at(coefficients).loss
         if family.is_quadratic and loss <= self.search.penalty.least_loss:
             # The fit interpolates. Only true residuals clear rounding from what the ridge decides.
-            afresh = replace(self.objective)
+            afresh = replace(self.loss)
             return newton(afresh, self.precision, coefficients, _FINAL_TOLERANCE)
-        return newton(self.objective, self.precision, self.optimum, _FINAL_TOLERANCE)
+        return newton(self.loss, self.precision, self.optimum, _FINAL_TOLERANCE)
 
     def estimate(self) -> Estimate:
         penalty, final = self.search.penalty, self.final
@@ -116,7 +116,7 @@ class Solution:
         # Near separation the last steps go far, and inference needs the Hessian where they end.
         is_far = step @ (about.hessian @ step) > _STALE * self.dispersion
         if is_far and final is not self.optimum:
-            about = expansion = self.objective.expand(coefficients)
+            about = expansion = self.loss.expand(coefficients)
         return Estimate(
             layout=penalty.layout,
             family=self.setting.family,
@@ -130,19 +130,19 @@ class Solution:
             score_variance=about.score_variance,
             loss=expansion.loss,
             constant_loss=self.constant.loss,
-            n=self.objective.data.n,
+            n=self.loss.data.n,
             dispersion=self.dispersion,
         )
 
 
-class Solver:
+class DesignFitter:
     """`pilot`, a sample of the rows, gives Newton-Raphson a start where there is none."""
 
-    def __init__(self, loss: Loss, options: Options, pilot: Observations | None = None) -> None:
+    def __init__(self, loss: Loss, options: FitOptions, pilot: Observations | None = None) -> None:
         self.loss, self.data, self.options, self.pilot = loss, loss.data, options, pilot
         self._constants: dict[Family, Expansion] = {}
 
-    def solve(self, setting: Setting, start: Start) -> Solution:
+    def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
         family, design, options = setting.family, setting.design, self.options
         objective = replace(self.loss, family=family, design=design)
         if family not in self._constants:
@@ -150,7 +150,7 @@ class Solver:
         constant = self._constants[family]
         penalty = Penalty(objective, constant)
         criterion = criterion_named(options.criterion, objective, penalty, options.seed)
-        search = Search(criterion, options.report)
+        search = LambdaSearch(criterion, options.report)
 
         offsets = penalty.first_offsets
         if options.lambdas:
@@ -183,11 +183,11 @@ class Solver:
                 position = drop_terms(search, position)
             if type(criterion) is ClassicGacv:
                 position = search.finish(position)
-        return Solution(setting, constant, search, position)
+        return TunedFit(setting, constant, search, position)
 
-    def carry_over(self, solution: Solution, design: Design) -> FloatArray | None:
+    def carry_over(self, solution: TunedFit, design: Design) -> FloatArray | None:
         """The coefficients with which another design best repeats a solution's functions."""
-        old, new = solution.objective, replace(solution.objective, design=design)
+        old, new = solution.loss, replace(solution.loss, design=design)
         coefficients = old.layout.by_function(solution.optimum.coefficients)
         if solution.setting.family.is_quadratic:
             return None

@@ -25,7 +25,7 @@ class Traced(Protocol):
 
 
 @dataclass(frozen=True)
-class Model:
+class QuadraticModel:
     """By default the loss is the training loss, and the complexity is edf = tr(A⁻¹G)."""
 
     training: Expansion
@@ -38,10 +38,12 @@ class Model:
 Restricted = Callable[[FloatArray], tuple[float, float]]
 
 
-class Tracker:
+class QuadraticFit:
     """One model's solution, kept up to date as blocks of the precision change."""
 
-    def __init__(self, model: Model, precision: FloatArray, system: System | None = None) -> None:
+    def __init__(
+        self, model: QuadraticModel, precision: FloatArray, system: System | None = None
+    ) -> None:
         self.model, self.precision = model, precision.copy()
         training = model.training
         self._system = system or System(training.hessian, precision)

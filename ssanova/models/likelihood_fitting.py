@@ -15,7 +15,7 @@ from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.custom import search_by
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.fitting import fit_likelihood
-from ssanova.likelihood.solving import Options, Solution
+from ssanova.likelihood.solving import FitOptions, TunedFit
 from ssanova.losses import Loss, Observations
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
@@ -81,7 +81,7 @@ def fit_model(
             )
         estimate = solution.estimate()
         if training.roles & {"weights", "cluster", "strata"}:
-            sandwich = design_sandwich(solution.objective, estimate, "cluster" in training.roles)
+            sandwich = design_sandwich(solution.loss, estimate, "cluster" in training.roles)
             estimate = replace(estimate, sandwich=sandwich)
         fit = as_fit(estimate, tuning)
     if not tuning.converged:
@@ -92,8 +92,8 @@ def fit_model(
 
 def _options(
     request: Request, criterion: str, description: Description, labels: Sequence[Any]
-) -> Options:
-    options = Options(
+) -> FitOptions:
+    options = FitOptions(
         criterion,
         ranks=read_rank(request.rank),
         select=request.select,
@@ -118,7 +118,7 @@ def _options(
     )
 
 
-def _tuning(solution: Solution, labels: Sequence[Any]) -> Tuning:
+def _tuning(solution: TunedFit, labels: Sequence[Any]) -> Tuning:
     search = solution.search
     offsets, values = zip(*search.path, strict=True)
     components = search.penalty.components

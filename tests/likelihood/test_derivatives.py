@@ -11,7 +11,7 @@ from ssanova.design import build_design, describe
 from ssanova.families import FAMILIES, Multinomial
 from ssanova.families.negative_binomial import NegativeBinomial
 from ssanova.frames import Role, read_training
-from ssanova.likelihood.surrogate import Model, Tracker
+from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
 from ssanova.losses import IndependentLoss, Observations
 
 N = 240
@@ -102,7 +102,7 @@ def test_the_loss_is_the_negative_log_likelihood_up_to_a_constant(family, log_de
 def test_moving_blocks_one_by_one_equals_solving_afresh(kind):
     objective, beta = objective_of(MULTINOMIAL)
     expansion = objective.expand(beta)
-    model = Model(
+    model = QuadraticModel(
         expansion,
         held_out=objective.expand(-beta) if kind == "held out" else None,
         traced=expansion.score_variance if kind == "traced" else None,
@@ -110,12 +110,12 @@ def test_moving_blocks_one_by_one_equals_solving_afresh(kind):
     )
     rng = np.random.default_rng(3)
     precision = rng.uniform(0.1, 3, beta.shape)
-    tracker = Tracker(model, precision)
+    tracker = QuadraticFit(model, precision)
     for logit, first in [(0, 1), (1, 2), (0, 6), (1, 7)]:
         places = objective.layout.places[logit, first : first + 4]
         parts, adopt = tracker.restrict(places)
         precision[places] = new = np.exp(rng.normal(2, 3, 4))
-        afresh = Tracker(model, precision)
+        afresh = QuadraticFit(model, precision)
         assert parts(new) == pytest.approx((afresh.loss, afresh.complexity))
         adopt(new)
         np.testing.assert_allclose(tracker.coefficients, afresh.coefficients, atol=1e-9)
