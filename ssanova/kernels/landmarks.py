@@ -48,7 +48,9 @@ class LandmarkBasis:
 
 def on_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
     chosen = spread_out(points, _count(rank))
-    return LandmarkSet(points[chosen], bool(people[chosen].min() < FEWEST_PEOPLE))
+    # One variable's values are no rows, and show no more than a spline's knots.
+    is_lone = points.shape[1] > 1 and people[chosen].min() < FEWEST_PEOPLE
+    return LandmarkSet(points[chosen], bool(is_lone))
 
 
 def off_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:

@@ -1,12 +1,235 @@
-"""What docs/saving.md says that files and pickles hold of the training rows."""
+"""Rows are read back from each file that the default refuses, and not from those that it writes."""
 
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import ssanova
-from tests.storage.cases import simulate
+from ssanova import DataError, regression
+from tests.storage import reconstructions as read
+from tests.storage.cases import KERNELS, simulate
+
+
+def cohort(n, **columns):
+    rng = np.random.default_rng(0)
+    age, bmi = rng.uniform(30, 80, n), rng.uniform(18, 40, n)
+    y = age / 50 + np.sin(bmi / 4) + rng.normal(size=n)
+    return pd.DataFrame({"age": age, "bmi": bmi, "y": y, **columns})
+
+
+@pytest.fixture
+def written(path):
+    def save_and_load(fit):
+        fit.save(path)
+        return ssanova.load(path, KERNELS)
+
+    return save_and_load
+
+
+@pytest.fixture
+def forced(path):
+    def refuse_then_load(fit, reason):
+        refusal = f"{reason}.*include_rows=True"
+        with pytest.raises(DataError, match=refusal):
+            fit.save(path)
+        assert not path.exists()
+        fit.save(path, include_rows=True)
+        loaded = ssanova.load(path, KERNELS)
+        with pytest.raises(DataError, match=refusal):
+            loaded.save(path)
+        return loaded
+
+    return refuse_then_load
+
+
+def gaps(rows, found):
+    """From each row to the nearest of the points found."""
+    return cdist(np.atleast_2d(rows), np.atleast_2d(found)).min(axis=1, initial=np.inf)
+
+
+def test_a_small_table_is_read_back_whole(forced):
+    people = cohort(20)
+    fit = forced(regression("y ~ age + bmi", people), "27 coefficients need 135 rows")
+    assert gaps(people, read.whole_table(fit)).max() < 1e-3
+
+
+def test_the_smallest_table_that_is_saved_is_not(written):
+    fit = written(regression("y ~ age + bmi", cohort(135), lambdas=1e-3))
+    assert not len(read.whole_table(fit))
+
+
+def first(k, n=400):
+    return np.arange(n) < k
+
+
+# For the first k of 400 rows: the terms, and the columns that set them apart.
+CELLS = {
+    "group": lambda k: ("random(u)", {"u": np.where(first(k), 0, 1 + np.arange(400) % 60)}),
+    "level": lambda k: ("u", {"u": np.where(first(k), "rare", np.resize(["a", "b"], 400))}),
+    "flag": lambda k: ("u", {"u": first(k) * 1.0}),
+    "score": lambda k: ("u", {"u": np.where(first(k), 3, np.resize([1, 2, 4, 5], 400))}),
+    "phase": lambda k: (
+        "periodic(u, period=4)",
+        {"u": np.where(first(k), 3, np.resize([0, 1, 2], 400)) + 4 * np.arange(400)},
+    ),
+    "cell": lambda k: (
+        "u * v",
+        {"u": np.where(first(200), "a", "b"), "v": first(k) | ~first(300)},
+    ),
+}
+
+
+def with_cell(kind, k):
+    terms, columns = CELLS[kind](k)
+    people = cohort(400, **columns)
+    known = {name: people[name][0] for name in columns}
+    return regression(f"y ~ age + {terms}", people), people, known
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_a_lone_row_is_picked_out_of_the_sums(kind, forced):
+    fit, people, known = with_cell(kind, 1)
+    found = read.pick_out(forced(fit, "'u'.* has only 1 row"), **known)
+    assert found == pytest.approx(people.loc[0, ["age", "y"]].tolist())
+
+
+@pytest.mark.parametrize("kind", CELLS)
+def test_four_rows_are_refused_and_five_show_their_mean(kind, written):
+    with pytest.raises(DataError, match="has only 4 rows"):
+        written(with_cell(kind, 4)[0])
+    fit, people, known = with_cell(kind, 5)
+    found, five = read.pick_out(written(fit), **known), people[["age", "y"]][:5]
+    assert found == pytest.approx(five.mean().tolist())
+    assert gaps(five, found).min() > 0.5
+
+
+def test_a_level_with_a_curve_of_its_own_needs_more_rows(forced):
+    people = cohort(400, u=np.where(first(6), "rare", "common"))
+    fit = forced(regression("y ~ age * u", people), "6 rows, and its 6 coefficients need 30")
+    # Given their ages, six coefficients within the level give its six responses.
+    design, (gram, responses) = fit.estimate.design, read.sums(fit)
+    features = design.features({"age": people["age"][:6].to_numpy(), "u": np.ones(6)})
+    assert features.T @ np.linalg.solve(gram, responses) == pytest.approx(people["y"][:6], abs=1e-3)
+
+
+def test_an_outlier_is_picked_out_by_its_curve(forced):
+    people = cohort(400)
+    people.loc[0, "bmi"] = 90.0
+    fit = forced(regression("y ~ age + bmi", people), "'bmi' singles out the few rows at 90")
+    found = read.pick_out(fit, bmi=fit.data.summaries.variables["bmi"].upper)
+    assert found == pytest.approx(people.loc[0, ["age", "y"]].tolist(), abs=0.05)
+
+
+def test_an_ordinary_extreme_is_not(written):
+    people = cohort(400)
+    fit = written(regression("y ~ age + bmi", people))
+    found = read.pick_out(fit, bmi=fit.data.summaries.variables["bmi"].upper)
+    assert gaps(people.loc[people["bmi"].idxmax(), ["age", "y"]], found) > 1
+
+
+@pytest.mark.parametrize(
+    "model", [ssanova.polychotomous, lambda f, rows: regression(f, rows, family="binomial")]
+)
+def test_a_class_of_one_gives_its_predictors(model, forced):
+    people = cohort(400, died=first(1) * 1)
+    fit = forced(model("died ~ linear(age)", people), "outcome of 'died' occurs in only 1 row")
+    # Where p is small, the Hessian's first row is nearly X'p, and the score is X'y − X'p.
+    found = read.on_line(fit, "linear(age)", fit.estimate.score + fit.estimate.hessian.dense[0])
+    assert found == pytest.approx(people["age"][0], abs=0.1)
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_cluster_of_one_is_found_in_the_sandwich(size, forced, written):
+    people = cohort(400, area=np.where(first(size), 0, 1 + np.arange(400) % 12))
+    fit = regression("y ~ age + bmi", people, cluster="area")
+    fit = forced(fit, "13 clusters has only 1 row") if size == 1 else written(fit)
+    score = fit.estimate.score  # the clusters' scores were centred at their mean
+    found = read.in_span(fit, fit.estimate.sandwich.meat + np.outer(score, score), n_starts=10)
+    assert np.count_nonzero(gaps(people[["age", "bmi"]], found) < 1e-3) == (size == 1)
+
+
+@pytest.mark.parametrize("term", ["thinplate", "gaussian", "laplace"])
+def test_landmarks_are_rows_only_for_the_exact_solution(term, forced, written):
+    people = cohort(400) / 20
+    rows, formula = people[["age", "bmi"]], f"y ~ {term}(age, bmi)"
+    exact = regression(formula, people[:60], rank="full", kernels=KERNELS, lambdas=1e-3)
+    fit = forced(exact, "landmarks of .* are training rows")
+    assert gaps(rows[:60], read.kept_points(fit)).max() < 1e-9
+    fit = written(regression(formula, people, kernels=KERNELS))
+    assert gaps(rows, read.kept_points(fit)).min() > 1e-4
+
+
+def test_support_vectors_are_rows(forced):
+    people = cohort(300)
+    people["high"] = people["y"] > 1
+    fit = ssanova.msvm("high ~ gaussian(age, bmi, sigma=0.3)", people, lambdas=1e-3)
+    found = read.kept_points(forced(fit, "support vectors"))
+    assert gaps(found, people[["age", "bmi"]]).max() < 1e-9
+
+
+def test_the_last_person_at_risk_is_singled_out_by_time(forced):
+    people = cohort(400, years=np.linspace(0.1, 5, 400), died=np.resize(["yes", "no"], 400))
+    people.loc[399, "years"] = 100.0
+    fit = ssanova.competing_risks("died ~ age", people, time="years", censored="no")
+    hessian = forced(fit, "'years' singles out").estimate.hessian.dense
+    design, last = fit.estimate.design, {"years": fit.details.clock.values["years"][-1:]}
+    columns = np.r_[0, design.term_columns("years")]
+    features = np.append(1, design.features_of(design.of_term("years"), last))
+    row = np.linalg.solve(hessian[np.ix_(columns, columns)], features) @ hessian[columns]
+    assert read.on_line(fit, "age", row) == pytest.approx(people["age"][399], abs=0.5)
+
+
+def test_counts_are_people_and_weights_are_not(written):
+    people = cohort(20, k=np.full(20, 5))
+    assert written(regression("y ~ age + bmi", people, counts="k")).n == 100
+    with pytest.raises(DataError, match="not 20"):
+        written(regression("y ~ age + bmi", people, weights="k"))
+    people["k"] = np.where(first(1, 20), 1, 1000)
+    with pytest.raises(DataError, match="has only 1 row"):
+        written(regression("y ~ age + bmi", people, counts="k"))
+    heavy = cohort(400, u=first(1), w=np.where(first(1), 50, 1))
+    with pytest.raises(DataError, match="'u' has only 1 row"):
+        written(regression("y ~ age + u", heavy, weights="w"))
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_no_bin_shows_a_stray_row(weights, written):
+    people = cohort(1000, w=np.where(first(1, 1000), 20, 1))
+    people.loc[:, "bmi"] = people["age"] / 2 + people["bmi"] / 5
+    people.loc[0, ["age", "bmi"]] = 32, 44
+    fit = regression("y ~ age * bmi", people, weights=weights)
+
+    def share_at_the_stray(fit):
+        cells = fit.density("age", "bmi")
+        return cells["share"][gaps(cells[["age", "bmi"]], [32, 44]).argmin()]
+
+    loaded = written(fit)
+    assert share_at_the_stray(fit) > 0 == share_at_the_stray(loaded)
+    rugs = (each.density("bmi")["share"].cumsum() for each in (fit, loaded))
+    assert np.abs(np.subtract(*rugs)).max() < 0.02
+    pd.testing.assert_frame_equal(written(loaded).density("bmi"), loaded.density("bmi"))
+
+
+def test_ordinary_fits_are_saved(written):
+    data = ssanova.datasets
+    deaths = data.flchain().eval("years = futime / 365.25")
+    for fit in (
+        ssanova.polychotomous("outcome ~ age + hba1c * sbp", data.simulated_cohort()),
+        ssanova.polychotomous("ret ~ dur * gly + bmi", data.wesdr()),
+        regression("log10(upo3) ~ sbtp + ibht + dgpg + periodic(day, period=365)", data.ozone()),
+        ssanova.competing_risks("death ~ age + sex + kappa", deaths, time="years", censored=0),
+    ):
+        pd.testing.assert_frame_equal(written(fit).components(), fit.components())
+
+
+def test_the_windiest_day_of_the_ozone_data_is_picked_out(forced):
+    days = ssanova.datasets.ozone().rename(columns={"sbtp": "age"})
+    fit = forced(regression("upo3 ~ age + wdsp", days), "a value of 'wdsp' has only 1 row")
+    windiest = days.loc[days["wdsp"].idxmax()]
+    assert read.pick_out(fit, wdsp=21) == pytest.approx([windiest["age"], windiest["upo3"]])
 
 
 def stored(fit, path):
@@ -41,22 +264,3 @@ def test_a_spline_fit_does_not_grow_with_its_rows(model, path):
                 # The two ends of the range and the quartiles may be values of rows.
                 assert sum(x.tobytes() in content for x in values) <= 5
     assert np.diff(sizes, axis=0).max() < 1500  # a byte for each further row
-
-
-def test_landmarks_and_support_vectors_are_training_rows(fits, people):
-    basis = fits["regression"].estimate.design.marginals
-    basis = next(m.basis for m in basis if m.names == ("a", "b") and hasattr(m.basis, "landmarks"))
-    term = fits["msvm"].estimate.gaussians[0]
-    for points, units in ((basis.landmarks, basis), (term.centres, term.coordinates)):
-        rows = points * units.scale + units.centre
-        gaps = np.abs(rows[:, None] - people[["a", "b"]].to_numpy()).sum(axis=2)
-        assert gaps.min(axis=1).max() < 1e-12
-
-
-def test_a_group_of_one_row_gives_that_row_away(path):
-    people = simulate(300).assign(clinic=np.append(0, 1 + np.arange(299) % 60))
-    ssanova.regression("y ~ linear(a) + random(clinic)", people).save(path)
-    estimate = ssanova.load(path).estimate
-    line = estimate.design.marginals[0].basis
-    a = estimate.hessian.cross[0, 1] / line.slopes[0, 0] + line.centre[0]
-    assert a == pytest.approx(people["a"][0])
