@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.design.marginals import DistinctValues, VariableAxis, add_by_key
+from ssanova.design.marginals import MOST_DISTINCT, DistinctValues, VariableAxis, add_by_key
 from ssanova.design.sampling import hash_columns
 from ssanova.frames import Schema
 from ssanova.kernels.measure import FEWEST_PEOPLE
 from ssanova.table import Table
 
 # As many as a model may have coefficients, so that none can tell more cells apart.
-MOST_CELLS = 12_000
+_MOST_CELLS = 12_000
 
 
 @dataclass(frozen=True)
@@ -69,17 +69,22 @@ class Headcount:
 
     @staticmethod
     def of(
-        table: Table, schema: Schema, distinct: Mapping[VariableAxis, DistinctValues]
+        table: Table,
+        schema: Schema,
+        distinct: Mapping[VariableAxis, DistinctValues],
+        is_weighted: bool,
     ) -> "Headcount":
         """`distinct` holds the mass at each variable's values, which spares most of the work."""
-        counts, is_weighted = table.counts, bool((table.weights != 1).any())
+        counts = table.counts
 
         def cells(axes: tuple[VariableAxis, ...]) -> DistinctValues:
             own = [distinct[axis] for axis in axes]
             if too_many := [each for each in own if not len(each.values)]:
                 return too_many[0]
             if len(axes) != 1:
-                return _cells([axis.read(table) for axis in axes], counts)
+                are_levels = all(schema.variables[axis.name].is_categorical for axis in axes)
+                most = _MOST_CELLS if are_levels else MOST_DISTINCT
+                return _cells([axis.read(table) for axis in axes], counts, most)
             if is_weighted and (levels := schema.variables[axes[0].name].levels):
                 return DistinctValues.of_levels(axes[0].read(table), counts, len(levels))
             if is_weighted:
@@ -99,7 +104,7 @@ class Headcount:
             {axes: cells(axes) for axes in _counted(schema)},
             {(name, sign): end(name, sign) for name in numbers for sign in (-1, 1)},
             _outcomes(table, len(schema.response.levels)),
-            _cells(units, counts) if "cluster" in table.roles else None,
+            _cells(units, counts, _MOST_CELLS) if "cluster" in table.roles else None,
         )
 
     def __add__(self, other: "Headcount") -> "Headcount":
@@ -135,10 +140,10 @@ def _counted(schema: Schema) -> list[tuple[VariableAxis, ...]]:
     return [*{frozenset(axes): tuple(sorted(axes, key=str)) for axes in sets}.values()]
 
 
-def _cells(columns: list[FloatArray], counts: FloatArray) -> DistinctValues:
+def _cells(columns: list[FloatArray], counts: FloatArray, most: int) -> DistinctValues:
     bits = (column + 0.0 for column in columns)  # adding 0 turns −0 into 0
     keys = hash_columns(bits, len(counts)) >> np.uint64(11)  # as many bits as a float holds
-    return DistinctValues.of(keys.view(np.int64).astype(np.float64), counts, MOST_CELLS)
+    return DistinctValues.of(keys.view(np.int64).astype(np.float64), counts, most)
 
 
 def _tally(axes: tuple[VariableAxis, ...], cells: DistinctValues) -> Tally | None:
@@ -151,4 +156,4 @@ def _outcomes(table: Table, n_classes: int) -> FloatArray:
     response, counts = table.response, table.counts
     if n_classes:  # the censored, coded −1, are in none
         return np.bincount(response.astype(np.intp) + 1, counts, n_classes + 1)[1:].astype(float)
-    return np.array([counts.sum(where=response != end) for end in (0, table.trials)])
+    return np.array([counts[response != end].sum() for end in (0, table.trials)])

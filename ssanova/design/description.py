@@ -70,7 +70,7 @@ class Description:
 
 
 def describe(training: Training) -> Description:
-    schema = training.schema
+    schema, is_weighted = training.schema, training.is_weighted
     levels = {name: len(v.levels) for name, v in schema.variables.items() if v.is_categorical}
     axes = [VariableAxis(name) for name in schema.variables if name not in levels]
     axes += [VariableAxis(n, f.period) for f in schema.formula.factors if f.period for n in f.names]
@@ -80,11 +80,11 @@ def describe(training: Training) -> Description:
             VariableAxis(name): DistinctValues.of_levels(table.values[name], table.mass, n_levels)
             for name, n_levels in levels.items()
         }
-        return distinct, Headcount.of(table, schema, distinct)
+        return distinct, Headcount.of(table, schema, distinct, is_weighted)
 
     def merge(a: _FirstPass, b: _FirstPass) -> _FirstPass:
         return add_by_key(a[0], b[0]), a[1] + b[1]
 
     distinct, headcount = training.source.reduce(look, merge)
     measures, census = measures_of(training.source, distinct), headcount.census(training.n)
-    return Description(schema, training.source, training.n, training.is_weighted, measures, census)
+    return Description(schema, training.source, training.n, is_weighted, measures, census)
