@@ -13,7 +13,7 @@ from ssanova.families import Family
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
-from ssanova.likelihood.newton import Optimum, newton
+from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton
 from ssanova.likelihood.penalty import Penalty
 from ssanova.likelihood.surrogate import QuadraticModel
 from ssanova.losses import Loss
@@ -35,6 +35,7 @@ class Criterion:
     name: str
     description: str
     has_prior = False  # whether the search adds the prior on the λs
+    loosest_tolerance = NEWTON_TOLERANCE  # of the fits that it is computed at
 
     def __init__(self, loss: Loss, penalty: Penalty, seed: int) -> None:
         self.loss, self.penalty, self.seed = loss, penalty, seed
@@ -71,7 +72,7 @@ class Gacv(Criterion):
         "GACV that averages the weighted leverages h·w, where the published GACV "
         '("gacv-classic") averages h; α = 1.4'
     )
-    has_prior = True
+    has_prior, loosest_tolerance = True, math.inf
 
     def total(self, loss: float, complexity: float) -> float:
         return gacv_total(self.family, self.n, loss, complexity)
@@ -89,10 +90,7 @@ class ClassicGcv(Gcv):
 class ClassicGacv(Criterion):
     name = "gacv-classic"
     description = "the published GACV (Xiang and Wahba), which averages the leverages h; α = 1.4"
-
-    def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
-        # Unweighted leverages feel a rough fit far more than edf does.
-        return super().refit(precision, starts, tolerance / 50)
+    loosest_tolerance = 0.001  # unweighted leverages feel a rough fit far more than edf does
 
     def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
         return QuadraticModel(

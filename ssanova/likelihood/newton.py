@@ -1,6 +1,10 @@
-"""Newton-Raphson on all logits together, with step halving."""
+"""Newton-Raphson on all functions together, with step halving.
 
-from dataclasses import dataclass
+It minimises the summed loss plus ½ β′Λβ, where Λ is the diagonal `precision`. Tolerances are in
+units of log-likelihood.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,89 +12,91 @@ from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.losses import Expansion, Loss
 
+NEWTON_TOLERANCE = 0.05  # while λ is searched for; a tighter one changed no measured accuracy
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
 # Of the gain foreseen. Any gain at all would let a gamma fit overshoot, and crawl back.
 _LEAST_SHARE = 0.1
-# The Hessian is most of a pass's cost, so it is kept while each step leaves under this share.
+# A Hessian still holds while each step with it leaves under this share of the last one's gain.
 _SLOW = 0.2
-# A step is expected to be the last once it gains under this multiple of the tolerance; the
-# quadratic model improves with the number of rows.
-_LAST_STEP = 30.0
-_ROWS_PER_MULTIPLE = 200
-_ROUNDING = 1e-13
-# A quadratic model's step has no halving, and can overflow where a few rows are badly fitted.
-_WILD, _AFTER_WILD_TOLERANCE = 2.0, 0.01
+_ROUNDING = 1e-13  # of the loss
+_WILD = 2.0  # times the constant's loss: from higher up, a log link descends by only 1 a step
 
 
 @dataclass(frozen=True)
 class Optimum:
-    expansion: Expansion  # at the last point evaluated
-    system: System
-    coefficients: FloatArray  # one step beyond it
-    remaining: float  # what that step should gain, in units of log-likelihood
-    converged: bool
+    """A point, and the Newton step from it."""
+
+    expansion: Expansion
+    system: System  # A = G + Λ
+    coefficients: FloatArray  # where the step ends: β + A⁻¹(s − Λβ)
+    remaining: float  # what it should gain, in log-likelihood
+    converged: bool = True
 
 
 def newton(
     loss: Loss,
     precision: FloatArray,
-    start: FloatArray | Optimum,
+    start: FloatArray,
     tolerance: float,
     constant: Expansion | None = None,
 ) -> Optimum:
-    """Minimise the summed loss plus ½ Σ precision·β², until a step would gain under `tolerance`.
+    """Step from `start` until the next step would gain under `tolerance`.
 
-    From coefficients, the result has the Hessian of its own point. From an `Optimum` at the same
-    precision, it only sharpens the coefficients, and keeps the Hessian if it can. A start far worse
-    than the `constant` fit is given up for it.
+    A start that is far worse than the `constant` fit is given up for it.
     """
+    here = loss.expand(start)
+    if constant and not loss.family.is_quadratic and not here.loss <= _WILD * constant.loss:
+        here = loss.expand(loss.constant(constant.coefficients))
+    return _iterate(loss, _step(loss, here, System(here.hessian, precision)), tolerance)
 
-    def penalized(expansion: Expansion) -> float:
-        return expansion.loss + float(np.vdot(precision, expansion.coefficients**2)) / 2
 
-    if isinstance(start, Optimum):
-        here, system, needs_hessian = start.expansion, start.system, False
-    else:
-        here, needs_hessian = loss.expand(start), True
-        is_wild = constant is not None and not here.loss <= _WILD * constant.loss
-        if constant and is_wild and not loss.family.is_quadratic:
-            here = loss.expand(loss.constant(constant.coefficients))
-            tolerance = min(tolerance, _AFTER_WILD_TOLERANCE)
-        system = System(here.hessian, precision)
-    last_step = tolerance * max(_LAST_STEP, loss.data.n / _ROWS_PER_MULTIPLE)
-    is_fresh, previous, converged = True, np.inf, False
+def polish(loss: Loss, optimum: Optimum, tolerance: float) -> Optimum:
+    """Go on to a finer tolerance, keeping the Hessian if it holds: it is most of a pass's cost."""
+    while optimum.remaining >= tolerance:
+        closer = _step(loss, loss.expand(optimum.coefficients, optimum.expansion), optimum.system)
+        if not closer.remaining < _SLOW * optimum.remaining:
+            return _iterate(loss, optimum, tolerance)
+        optimum = closer
+    return optimum
+
+
+def _iterate(loss: Loss, optimum: Optimum, tolerance: float) -> Optimum:
     for _ in range(_MOST_STEPS):
-        gradient = here.score - precision * here.coefficients
-        step = system.solve(gradient)
-        gain = float(np.vdot(step, gradient)) / 2
-        remaining = gain / _unit(loss, here)
-        is_small = remaining < tolerance or gain <= _ROUNDING * abs(here.loss)
-        if loss.family.is_quadratic or (is_small and (is_fresh or not needs_hessian)):
-            converged = True
+        if optimum.remaining < tolerance:
+            return optimum
+        if not (here := _halve_until_lower(loss, optimum)):
             break
-        is_fresh = remaining > _SLOW * previous or (needs_hessian and remaining < last_step)
-        is_fresh |= is_small
-        previous, ceiling = remaining, penalized(here) + _ROUNDING * abs(here.loss) * 100
-        for halvings in range(_MOST_HALVINGS):
-            reuse = None if is_fresh and not halvings else here
-            trial = loss.expand(here.coefficients + step, reuse)
-            if penalized(trial) <= ceiling - _LEAST_SHARE * gain / 2**halvings:
-                break
-            step /= 2
-        else:
-            break
-        if halvings:
-            trial, is_fresh = loss.expand(trial.coefficients), True
-        here = trial
-        if is_fresh:
-            system, previous = System(here.hessian, precision), np.inf
-    remaining = 0.0 if loss.family.is_quadratic else remaining
-    return Optimum(here, system, here.coefficients + step, remaining, converged)
+        optimum = _step(loss, here, System(here.hessian, optimum.system.precision))
+    return replace(optimum, converged=False)
 
 
-def _unit(loss: Loss, expansion: Expansion) -> float:
-    """The loss that one unit of log-likelihood is worth: roughly the dispersion."""
-    if not loss.family.has_dispersion:
-        return 1.0
-    return max(2 * expansion.loss / loss.data.n, 1e-300)
+def _step(loss: Loss, here: Expansion, system: System) -> Optimum:
+    gradient = here.score - system.precision * here.coefficients
+    step = system.solve(gradient)
+    gain = float(step @ gradient) / 2
+    is_exact = loss.family.is_quadratic or gain <= _ROUNDING * abs(here.loss)
+    remaining = 0.0 if is_exact else gain / _rough_dispersion(loss, here)
+    return Optimum(here, system, here.coefficients + step, remaining)
+
+
+def _halve_until_lower(loss: Loss, optimum: Optimum) -> Expansion | None:
+    def penalized(at: Expansion) -> float:
+        return at.loss + float(optimum.system.precision @ at.coefficients**2) / 2
+
+    here = optimum.expansion
+    step = optimum.coefficients - here.coefficients
+    gain = optimum.remaining * _rough_dispersion(loss, here)
+    ceiling = penalized(here) + 100 * _ROUNDING * abs(here.loss)
+    for halvings in range(_MOST_HALVINGS):
+        share = 0.5**halvings
+        # The whole step is nearly always taken, so only its pass forms a Hessian in advance.
+        trial = loss.expand(here.coefficients + share * step, here if halvings else None)
+        if penalized(trial) <= ceiling - _LEAST_SHARE * share * gain:
+            return loss.expand(trial.coefficients) if halvings else trial
+    return None
+
+
+def _rough_dispersion(loss: Loss, here: Expansion) -> float:
+    """The loss that one unit of log-likelihood is worth."""
+    return max(2 * here.loss / loss.data.n, 1e-300) if loss.family.has_dispersion else 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.likelihood.criteria import Criterion, Refit
+from ssanova.likelihood.newton import NEWTON_TOLERANCE
 from ssanova.likelihood.penalty import OFF, LambdaBlock
 from ssanova.likelihood.prior import LambdaPrior
 from ssanova.likelihood.surrogate import QuadraticFit, summed
@@ -15,7 +16,6 @@ from ssanova.progress import Report
 from ssanova.tuning.simplex import Minimum, Point, nelder_mead
 
 # All in log-likelihood. Tighter tolerances changed no measured accuracy.
-NEWTON_TOLERANCE = 0.05
 _SIMPLEX_TOLERANCE = 0.02
 _LEAST_GAIN, _LEAST_DEAR_GAIN = 0.1, 0.3  # the second where a refit is dear
 _ROUGH_SHARE = 0.02  # of a move's expected gain
@@ -64,6 +64,7 @@ class LambdaSearch:
     def visit(
         self, offsets: FloatArray, starts: Sequence[FloatArray], tolerance: float
     ) -> SearchPoint:
+        tolerance = min(tolerance, self.criterion.loosest_tolerance)
         refit = self.criterion.refit(self.penalty.precision(offsets), starts, tolerance)
         position = self.predict(refit, offsets, is_own=True)
         self.report(f"{self.criterion.name} {position.value:.6g}")

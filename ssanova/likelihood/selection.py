@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ssanova.likelihood.search import NEWTON_TOLERANCE, LambdaSearch, SearchPoint
+from ssanova.likelihood.newton import NEWTON_TOLERANCE
+from ssanova.likelihood.search import LambdaSearch, SearchPoint
 
 # What a term must gain, in log-likelihood. A noise variable clears this about one time in twenty;
 # the criterion alone, which asks for no margin, keeps one in three.

@@ -14,22 +14,20 @@ from ssanova.families import Family
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
-from ssanova.likelihood.newton import Optimum, newton
+from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
 from ssanova.likelihood.penalty import OFF, Penalty
-from ssanova.likelihood.search import NEWTON_TOLERANCE, LambdaSearch, SearchPoint
+from ssanova.likelihood.search import LambdaSearch, SearchPoint
 from ssanova.likelihood.selection import drop_terms
 from ssanova.losses import Expansion, Loss, Observations, Sums
 from ssanova.progress import Report, silent
 from ssanova.table import Table
 
-# From here on the quadratic model is so good that the search's own last step is exact enough.
 LARGE_N = 150_000
-_FINAL_TOLERANCE = 1e-6
-_FIXED_TOLERANCE = 1e-11
-_STALE = 3 * NEWTON_TOLERANCE  # the squared length of a last step is otherwise under twice it
-_PILOT_TOLERANCE = 1.0
-# A borrowed start is used as it is, unless a step would gain more log-likelihood than both.
-_ROUGH, _ROUGH_A_ROW = 500.0, 0.05
+# What is left after a last step shrinks as the rows grow, and a further pass gets dearer.
+_FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
+# The search needs only a rough first fit: to this tolerance from the constant,
+_FIRST_TOLERANCE = 1.0
+_FIRST_TOLERANCE_A_ROW = 0.05  # and to this from the fit of a sample or of another design
 _CARRY_RIDGE = 0.1
 
 
@@ -94,15 +92,13 @@ class TunedFit:
 
     @cached_property
     def final(self) -> Optimum:
-        if self.loss.data.n >= LARGE_N:
-            return self.optimum
         family, coefficients = self.setting.family, self.optimum.coefficients
         loss = self.optimum.expansion.at(coefficients).loss
         if family.is_quadratic and loss <= self.search.penalty.least_loss:
             # The fit interpolates. Only true residuals clear rounding from what the ridge decides.
             afresh = replace(self.loss)
-            return newton(afresh, self.precision, coefficients, _FINAL_TOLERANCE)
-        return newton(self.loss, self.precision, self.optimum, _FINAL_TOLERANCE)
+            return newton(afresh, self.precision, coefficients, NEWTON_TOLERANCE)
+        return polish(self.loss, self.optimum, _final_tolerance(self.loss))
 
     def estimate(self) -> Estimate:
         penalty, final = self.search.penalty, self.final
@@ -111,12 +107,7 @@ class TunedFit:
         for logit, place in np.argwhere(np.isinf(lambdas)):
             dropped = penalty.layout.places[logit, penalty.components[place].columns]
             coefficients[dropped] = edf[dropped] = 0.0
-        about, expansion = self.optimum.expansion, final.expansion.at(coefficients)
-        step = final.coefficients - about.coefficients
-        # Near separation the last steps go far, and inference needs the Hessian where they end.
-        is_far = step @ (about.hessian @ step) > _STALE * self.dispersion
-        if is_far and final is not self.optimum:
-            about = expansion = self.loss.expand(coefficients)
+        expansion = final.expansion.at(coefficients)
         return Estimate(
             layout=penalty.layout,
             family=self.setting.family,
@@ -126,8 +117,8 @@ class TunedFit:
             edf=edf,
             lambdas=lambdas,
             sigmas=self.setting.sigmas,
-            hessian=about.hessian,
-            score_variance=about.score_variance,
+            hessian=expansion.hessian,
+            score_variance=expansion.score_variance,
             loss=expansion.loss,
             constant_loss=self.constant.loss,
             n=self.loss.data.n,
@@ -157,7 +148,7 @@ class DesignFitter:
             offsets = np.log(options.lambdas(design)) - penalty.log_unit
         elif start.offsets is not None and start.offsets.shape == offsets.shape:
             offsets = start.offsets.clip(penalty.lowest, OFF)
-        coefficients, tolerance = start.coefficients, max(_ROUGH, _ROUGH_A_ROW * self.data.n)
+        coefficients, tolerance = start.coefficients, _FIRST_TOLERANCE_A_ROW * self.data.n
         if coefficients is None:
             coefficients = objective.constant(constant.coefficients)
             if self.pilot and not family.is_quadratic:
@@ -165,19 +156,18 @@ class DesignFitter:
                 # Nothing is tuned on it here, so it needs no score variance.
                 on_pilot = replace(objective, data=replace(self.pilot, is_weighted=False))
                 coefficients = newton(
-                    on_pilot, precision, coefficients, _PILOT_TOLERANCE
+                    on_pilot, precision, coefficients, _FIRST_TOLERANCE
                 ).coefficients
             else:
-                tolerance = NEWTON_TOLERANCE
+                tolerance = _FIRST_TOLERANCE
 
         starts = [coefficients] * len(criterion.trainings)
         if options.lambdas or not offsets.size:
-            tolerance = _FIXED_TOLERANCE if self.data.n < LARGE_N else NEWTON_TOLERANCE
+            tolerance = _final_tolerance(objective)
             position = search.visit(offsets, starts, tolerance)
             search.path.append((offsets, position.value))
         else:
             to_beat = np.inf if options.select else start.to_beat
-            tolerance = tolerance if options.criterion == "gacv" else NEWTON_TOLERANCE
             position = search.run(search.visit(offsets, starts, tolerance), to_beat)
             if options.select:
                 position = drop_terms(search, position)
@@ -208,3 +198,7 @@ class DesignFitter:
         single, system = new.layout.single, System(gram, np.full(design.n_columns, _CARRY_RIDGE))
         solved = system.solve(single.flat(projections[:, None]).T)
         return new.layout.flat(single.by_function(solved.T)[:, 0])
+
+
+def _final_tolerance(loss: Loss) -> float:
+    return min(NEWTON_TOLERANCE, _FINAL_TOLERANCE_BY_ROWS_SQUARED * loss.data.n_rows**2)
