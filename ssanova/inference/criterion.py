@@ -1,10 +1,8 @@
 """The GACV as each λ alone moves, from the quadratic expansion of the loss about the fit."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import FloatArray
 from ssanova.design import Component
 from ssanova.likelihood.criteria import gacv_total
 from ssanova.likelihood.estimate import Estimate
@@ -23,26 +21,12 @@ class CriterionProfile:
         expansion = Expansion(
             estimate.coefficients, estimate.loss, estimate.score, estimate.hessian, variance
         )
-        self._model = QuadraticModel(expansion, traced=variance)
-        self._tracker = QuadraticFit(self._model, estimate.precision)
+        self._fit = QuadraticFit(QuadraticModel(expansion, traced=variance), estimate.precision)
 
     def along(self, logit: int, component: Component) -> tuple[FloatArray, FloatArray]:
         """Multiples of the component's λ, and the criterion at each."""
         estimate, family = self.estimate, self.estimate.family
         places = estimate.layout.places[logit, component.columns]
-        own, parts = estimate.precision[places], self._parts(places)
+        own, (parts, _) = estimate.precision[places], self._fit.restrict(places)
         totals = [gacv_total(family, estimate.n, *parts(own * factor)) for factor in _FACTORS]
         return _FACTORS, np.array(totals) * family.stated_loss / estimate.n
-
-    def _parts(self, places: IntArray) -> Callable[[FloatArray], tuple[float, float]]:
-        """The loss and the degrees of freedom, as functions of those precisions."""
-
-        def afresh(own: FloatArray) -> tuple[float, float]:
-            precision = self.estimate.precision.copy()
-            precision[places] = own
-            tracker = QuadraticFit(self._model, precision)
-            return tracker.loss, tracker.complexity
-
-        return (
-            self._tracker.restrict(places)[0] if self.estimate.layout.is_dense(places) else afresh
-        )

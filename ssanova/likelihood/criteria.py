@@ -15,7 +15,7 @@ from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton
 from ssanova.likelihood.penalty import Penalty
-from ssanova.likelihood.surrogate import QuadraticModel
+from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
 from ssanova.losses import Loss
 from ssanova.tuning.folds import N_FOLDS
 
@@ -29,6 +29,14 @@ class Refit:
 
     optima: list[Optimum]
     models: list[QuadraticModel]
+
+    def at(self, precision: FloatArray) -> list[QuadraticFit]:
+        systems = [optimum.system for optimum in self.optima]
+        is_own = np.array_equal(precision, systems[0].precision)
+        return [
+            QuadraticFit(model, precision, system if is_own else None)
+            for model, system in zip(self.models, systems, strict=True)
+        ]
 
 
 class Criterion:
@@ -44,9 +52,9 @@ class Criterion:
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optimum = newton(self.loss, precision, starts[0], tolerance, self.penalty.constant)
-        return Refit([optimum], [self.model(optimum, precision)])
+        return Refit([optimum], [self.model(optimum)])
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+    def model(self, optimum: Optimum) -> QuadraticModel:
         return QuadraticModel(optimum.expansion, traced=optimum.expansion.score_variance)
 
     def total(self, loss: float, complexity: float) -> float:
@@ -92,10 +100,8 @@ class ClassicGacv(Criterion):
     description = "the published GACV (Xiang and Wahba), which averages the leverages h; α = 1.4"
     loosest_tolerance = 0.001  # unweighted leverages feel a rough fit far more than edf does
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
-        return QuadraticModel(
-            optimum.expansion, traced=exact_leverage(self.loss, optimum, precision)
-        )
+    def model(self, optimum: Optimum) -> QuadraticModel:
+        return QuadraticModel(optimum.expansion, traced=exact_leverage(self.loss, optimum))
 
     def total(self, loss: float, complexity: float) -> float:
         return loss + ALPHA * max(complexity, 0)
@@ -109,7 +115,7 @@ class RandomisedGacv(ClassicGacv):
     def _by_value(self) -> bool:
         return are_distinct(self.loss)
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+    def model(self, optimum: Optimum) -> QuadraticModel:
         traced = randomised_leverage(self.loss, optimum, self.seed, self._by_value)
         return QuadraticModel(optimum.expansion, traced=traced)
 
@@ -118,7 +124,7 @@ class Reml(Criterion):
     name = "reml"
     description = "the restricted likelihood, by Laplace's approximation"
 
-    def model(self, optimum: Optimum, precision: FloatArray) -> QuadraticModel:
+    def model(self, optimum: Optimum) -> QuadraticModel:
         return QuadraticModel(optimum.expansion, is_marginal=True)
 
     def total(self, loss: float, complexity: float) -> float:

@@ -37,7 +37,7 @@ class RandomisedProduct:
         return float(np.einsum("ab,bjar,rj", self.mixing, solved, self.projections)) / _DRAWS
 
 
-def exact_leverage(loss: Loss, optimum: Optimum, precision: FloatArray) -> BlockMatrix:
+def exact_leverage(loss: Loss, optimum: Optimum) -> BlockMatrix:
     def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
         products = loss.family.leave_out_products(table, derivatives)
@@ -47,7 +47,7 @@ def exact_leverage(loss: Loss, optimum: Optimum, precision: FloatArray) -> Block
     layout = loss.layout
     k, n_columns = layout.places.shape
     inverse = optimum.system.inverse_blocks(layout.places)
-    shrinkage = np.einsum("abj,bj->ab", inverse, layout.by_function(precision))
+    shrinkage = np.einsum("abj,bj->ab", inverse, layout.by_function(optimum.system.precision))
     mixing = _mixing(products, n_columns * np.eye(k) - shrinkage, loss.data.n)
     return BlockMatrix.of_functions(layout, lambda a, b: gram * mixing[a, b])
 

@@ -6,8 +6,6 @@ units of log-likelihood.
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.losses import Expansion, Loss

@@ -5,6 +5,7 @@ by half. Offsets are (logits, penalized components), and mean the same whatever 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -34,7 +35,16 @@ class LambdaBlock:
     logit: int
     members: slice  # of the penalized components
     places: IntArray  # of its coefficients
-    precisions: FloatArray  # (members, places), at offsets of 0
+    units: FloatArray  # (members, places): the precisions at offsets of 0
+
+    @property
+    def index(self) -> tuple[int, slice]:
+        """Into the offsets."""
+        return self.logit, self.members
+
+    def precision(self, offsets: FloatArray) -> FloatArray:
+        """Of its coefficients, from its own offsets."""
+        return np.exp(offsets).dot(self.units)  # type: ignore[no-any-return]
 
 
 class Penalty:
@@ -85,6 +95,7 @@ class Penalty:
         places = {term: list(run) for term, run in runs}
         return {term: slice(run[0], run[-1] + 1) for term, run in places.items()}
 
+    @cached_property
     def blocks(self) -> list[LambdaBlock]:
         blocks = []
         for term in self.terms().values():

@@ -1,248 +1,172 @@
-"""Nelder-Mead over all the λs, on a quadratic model of the criterion inside a trust region."""
+"""The search for λ: Nelder-Mead on a quadratic model of the criterion, inside a trust region."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.likelihood.criteria import Criterion, Refit
 from ssanova.likelihood.newton import NEWTON_TOLERANCE
 from ssanova.likelihood.penalty import OFF, LambdaBlock
 from ssanova.likelihood.prior import LambdaPrior
 from ssanova.likelihood.surrogate import QuadraticFit, summed
 from ssanova.progress import Report
-from ssanova.tuning.simplex import Minimum, Point, nelder_mead
+from ssanova.tuning.simplex import Point, nelder_mead
 
-# All in log-likelihood. Tighter tolerances changed no measured accuracy.
+# In log-likelihood. Tighter tolerances changed no measured accuracy.
 _SIMPLEX_TOLERANCE = 0.02
-_LEAST_GAIN, _LEAST_DEAR_GAIN = 0.1, 0.3  # the second where a refit is dear
-_ROUGH_SHARE = 0.02  # of a move's expected gain
-_LAST_GAIN = 1.0  # a round that gains this little, as predicted, leaves under _LEAST_GAIN
+_LEAST_GAIN = 0.1
+_LAST_GAIN = 1.0  # a round that gains this little, as foreseen, leaves under _LEAST_GAIN
+_ROUGH_SHARE = 0.02  # of a move's gain, as the tolerance of its refit
+_SWEEP_ROWS = 20_000  # a sweep takes about as long as a pass over this many
 _DIGITS = 4  # so that rounding error, which depends on row order, cannot break a near tie
-# In log λ. Without a trust region, fits with rare classes blow up.
-_RADIUS = 6.0
-_LEAST_RADIUS = 0.3
-_POINT_TOLERANCE = 0.5
+# In log λ.
+_LEAST_MOVE = 0.5
 _SCAN_STEP = 3.0
 MOST_ROUNDS = 40
-# From here on a refit costs more than a sweep, so each model is swept until it is exhausted.
-_MANY_ROWS = 5000
-_MOST_SWEEPS = 4
-# RowBlock × coefficients² × blocks: about a second of true refits.
-_MOST_FINISHING_WORK = 1e8
 
 
 @dataclass(frozen=True)
 class SearchPoint:
-    """Offsets, the true refit there, and the criterion."""
+    """Offsets, and the criterion there by the quadratic model of a refit."""
 
     offsets: FloatArray
     refit: Refit
-    score: float  # what the search compares
+    score: float  # what the search compares: in log-likelihood, with the prior
     value: float  # what is reported
     coefficients: list[FloatArray]
 
     @property
     def remaining(self) -> float:
+        """What Newton-Raphson has left to gain, which is about the score's error."""
         return sum(optimum.remaining for optimum in self.refit.optima)
 
     @property
-    def is_close(self) -> bool:
-        return all(optimum.remaining < NEWTON_TOLERANCE for optimum in self.refit.optima)
+    def is_rough(self) -> bool:
+        return any(optimum.remaining >= NEWTON_TOLERANCE for optimum in self.refit.optima)
 
 
 class LambdaSearch:
+    """Visits λs for one criterion, and records where it has been."""
+
     def __init__(self, criterion: Criterion, report: Report) -> None:
         self.criterion, self.penalty, self.report = criterion, criterion.penalty, report
         self.prior = LambdaPrior(self.penalty, criterion.has_prior)
+        self.held = np.zeros(self.penalty.lowest.shape, bool)  # the offsets that stay as they are
         self.path: list[tuple[FloatArray, float]] = []
         self.evaluations = 0
         self.converged = True
 
     def visit(
-        self, offsets: FloatArray, starts: Sequence[FloatArray], tolerance: float
+        self, offsets: FloatArray, starts: Sequence[FloatArray], tolerance: float = NEWTON_TOLERANCE
     ) -> SearchPoint:
+        """The criterion at `offsets`, by a true refit from `starts`."""
         tolerance = min(tolerance, self.criterion.loosest_tolerance)
         refit = self.criterion.refit(self.penalty.precision(offsets), starts, tolerance)
-        position = self.predict(refit, offsets, is_own=True)
-        self.report(f"{self.criterion.name} {position.value:.6g}")
-        return position
+        point = self.predict(refit, offsets)
+        self.report(f"{self.criterion.name} {point.value:.6g}")
+        return point
 
-    def predict(self, refit: Refit, offsets: FloatArray, is_own: bool = False) -> SearchPoint:
+    def predict(self, refit: Refit, offsets: FloatArray) -> SearchPoint:
         """The criterion at `offsets`, by the quadratic model of `refit`."""
-        return self._position(refit, offsets, self._trackers(refit, offsets, is_own))
+        return self._point(refit, offsets, refit.at(self.penalty.precision(offsets)))
 
     def run(self, here: SearchPoint, to_beat: float = np.inf) -> SearchPoint:
-        """Descend from `here`, which may be fitted only roughly. Infinite offsets stay so.
-
-        Gives up at once if the model foresees no score under `to_beat`.
-        """
-        radius = max(_RADIUS, np.log(self.criterion.n))  # the model's reach grows with n
-        radius = np.inf if self.criterion.family.is_quadratic else radius
-        least_gain = _LEAST_GAIN if self.criterion.n <= _MANY_ROWS else _LEAST_DEAR_GAIN
-        blocks = self.free_blocks(here)
+        """Descend from `here`. Gives up if the model foresees no score under `to_beat`."""
+        # The model is exact for a quadratic loss. Otherwise its reach grows with n.
+        radius = np.inf if self.criterion.family.is_quadratic else np.log(self.criterion.n)
         self.path.append((here.offsets, here.value))
         for round_number in range(MOST_ROUNDS):
-            proposal = self._propose(here, blocks, radius, scans=round_number == 0)
-            expected = here.score - proposal.score
-            if proposal.score > to_beat or (expected < least_gain and here.is_close):
+            proposal = self._propose(here, radius, scans=round_number == 0)
+            foreseen = here.score - proposal.score
+            if proposal.score > to_beat or (foreseen < _LEAST_GAIN and not here.is_rough):
                 return here
             # After a long move another round is certain, so a rough refit will do.
-            tolerance = max(NEWTON_TOLERANCE, _ROUGH_SHARE * expected)
+            tolerance = max(NEWTON_TOLERANCE, _ROUGH_SHARE * foreseen)
             trial = self.visit(proposal.offsets, proposal.coefficients, tolerance)
-            # A rough fit's score is uncertain by about what its next Newton step would gain.
-            if trial.score < here.score + here.remaining or expected < least_gain:
-                surprise = abs(trial.score - proposal.score)
-                is_last = round_number > 0 and max(expected, surprise, here.remaining) < _LAST_GAIN
+            if trial.score < here.score + here.remaining or foreseen < _LEAST_GAIN:
+                doubt = max(foreseen, abs(trial.score - proposal.score), here.remaining)
                 here = trial
                 self.path.append((here.offsets, here.value))
-                if is_last:
+                if round_number > 0 and doubt < _LAST_GAIN:
                     return here
             else:
                 moves = proposal.offsets.clip(max=OFF) - here.offsets.clip(max=OFF)
                 radius = float(np.abs(moves).max()) / 3
-                if not here.is_close:
-                    here = self.visit(here.offsets, here.coefficients, NEWTON_TOLERANCE)
+                if here.is_rough:
+                    here = self.visit(here.offsets, here.coefficients)
                     self.path[-1] = here.offsets, here.value
-                if radius < _LEAST_RADIUS:
+                if radius < _LEAST_MOVE:
                     return here
         self.converged = False
         return here
 
-    def finish(self, here: SearchPoint) -> SearchPoint:
-        """Sweep on true refits, where they are cheap: the model holds the rows' weights fixed."""
-        blocks = self.free_blocks(here)
-        if self.criterion.n * here.coefficients[0].size ** 2 * len(blocks) > _MOST_FINISHING_WORK:
-            return here
+    def free_blocks(self, offsets: FloatArray) -> list[LambdaBlock]:
+        is_fixed = self._is_fixed(offsets)
+        return [block for block in self.penalty.blocks if not is_fixed[block.index].all()]
 
-        def score(block: LambdaBlock, point: Point) -> float:
-            return self.moved(here, block, point).score
+    def bounds(self, offsets: FloatArray, radius: float) -> FloatArray:
+        """The lowest and the highest offsets within `radius`."""
+        lower = np.maximum(offsets.clip(max=OFF) - radius, self.penalty.lowest)
+        upper = np.minimum(offsets + radius, OFF)
+        return np.where(self._is_fixed(offsets), offsets, [lower, upper])
 
-        for _ in range(_MOST_SWEEPS):
-            before = here
-            for block in blocks:
-                start = here.offsets[block.logit, block.members]
-                lowest = self.penalty.lowest[block.logit, block.members]
-                bounds = np.maximum(start - _SCAN_STEP, lowest), np.minimum(start + _SCAN_STEP, OFF)
-                found = _minimise(start, *bounds, False, partial(score, block))
-                self.evaluations += found.evaluations
-                if found.value < here.score - _SIMPLEX_TOLERANCE:
-                    here = self.moved(here, block, found.point)
-                    self.path.append((here.offsets, here.value))
-            if before.score - here.score < _LEAST_GAIN:
-                break
-        return here
+    def _is_fixed(self, offsets: FloatArray) -> BoolArray:
+        """A dropped term's offsets are infinite, and stay so."""
+        return self.held | np.isinf(offsets)
 
-    def moved(self, here: SearchPoint, block: LambdaBlock, point: Point) -> SearchPoint:
-        """The true refit with one block's offsets at `point`."""
+    def _propose(self, here: SearchPoint, radius: float, scans: bool) -> SearchPoint:
+        """Sweep while that gains enough to spare a refit, whose cost grows with the rows."""
+        bounds = self.bounds(here.offsets, radius)
+        worthwhile = _LAST_GAIN + _SWEEP_ROWS / self.criterion.loss.data.n_rows
+        proposal = self._sweep(here, bounds, scans)
+        while here.score - proposal.score > worthwhile:
+            here, proposal = proposal, self._sweep(proposal, bounds, scans=False)
+        return proposal
+
+    def _sweep(self, here: SearchPoint, bounds: FloatArray, scans: bool) -> SearchPoint:
+        """Minimise the model over each block of λs in turn."""
         offsets = here.offsets.copy()
-        offsets[block.logit, block.members] = point
-        return self.visit(offsets, self.predict(here.refit, offsets).coefficients, NEWTON_TOLERANCE)
+        fits = here.refit.at(self.penalty.precision(offsets))
+        for block in self.free_blocks(offsets):
+            score, adopt = self._restrict(fits, offsets, block)
+            start, lower, upper = (each[block.index] for each in (offsets, *bounds))
+            found = nelder_mead(
+                score,
+                min(_scan(start, lower, upper), key=score) if scans else start.tolist(),
+                lower.tolist(),
+                upper.tolist(),
+                point_tolerance=_LEAST_MOVE,
+                value_tolerance=_SIMPLEX_TOLERANCE,
+            )
+            self.evaluations += found.evaluations
+            if found.point != start.tolist():
+                offsets[block.index] = found.point
+                adopt(block.precision(offsets[block.index]))
+        return self._point(here.refit, offsets, fits)
 
-    def free_blocks(self, here: SearchPoint) -> list[LambdaBlock]:
-        """All but those of dropped terms."""
-        return [b for b in self.penalty.blocks() if here.offsets[b.logit, b.members][0] < np.inf]
+    def _restrict(
+        self, fits: list[QuadraticFit], offsets: FloatArray, block: LambdaBlock
+    ) -> tuple[Callable[[Point], float], Callable[[FloatArray], None]]:
+        """The score as a function of one block's offsets, and a way to move `fits` there."""
+        parts, adopt = summed([fit.restrict(block.places) for fit in fits])
+        prior, criterion = self.prior.restrict(offsets, block), self.criterion.score
 
-    def _propose(
-        self, here: SearchPoint, blocks: list[LambdaBlock], radius: float, scans: bool
-    ) -> SearchPoint:
-        lower = np.maximum(here.offsets.clip(max=OFF) - radius, self.penalty.lowest)
-        upper = np.minimum(here.offsets + radius, OFF)
-        position = here
-        for sweep in range(_MOST_SWEEPS if self.criterion.n > _MANY_ROWS else 1):
-            offsets = position.offsets.copy()
-            trackers = self._trackers(here.refit, offsets, is_own=sweep == 0)
-            for block in blocks:
-                own = block.logit, block.members
-                minimise = partial(
-                    _minimise, offsets[own], lower[own], upper[own], scans and sweep == 0
-                )
-                if not self.penalty.layout.is_dense(block.places):
-                    found = minimise(partial(self._afresh, here.refit, offsets, block))
-                    offsets[own] = found.point
-                    trackers = self._trackers(here.refit, offsets)
-                else:
-                    found = self._move(block, offsets, trackers, minimise)
-                self.evaluations += found.evaluations
-            previous, position = position, self._position(here.refit, offsets, trackers)
-            if previous.score - position.score < _LAST_GAIN:
-                break
-        return position
-
-    def _move(
-        self,
-        block: LambdaBlock,
-        offsets: FloatArray,
-        trackers: list[QuadraticFit],
-        minimise: Callable[[Callable[[Point], float]], Minimum],
-    ) -> Minimum:
-        """Minimise over one block, and update `offsets` and `trackers` in place."""
-        restricted, adopters = zip(
-            *(tracker.restrict(block.places) for tracker in trackers), strict=True
-        )
-        parts, prior, score = (
-            summed(restricted),
-            self.prior.restrict(offsets, block),
-            self.criterion.score,
-        )
-
-        def criterion(point: Point) -> float:
+        def score(point: Point) -> float:
             own = np.array(point)
-            return score(*parts(np.exp(own).dot(block.precisions))) + prior(own)
+            return round(criterion(*parts(block.precision(own))) + prior(own), _DIGITS)
 
-        found = minimise(criterion)
-        if found.point != offsets[block.logit, block.members].tolist():
-            offsets[block.logit, block.members] = found.point
-            for adopt in adopters:
-                adopt(np.exp(found.point).dot(block.precisions))
-        return found
+        return score, adopt
 
-    def _afresh(self, refit: Refit, offsets: FloatArray, block: LambdaBlock, point: Point) -> float:
-        moved = offsets.copy()
-        moved[block.logit, block.members] = point
-        return self.predict(refit, moved).score
-
-    def _trackers(
-        self, refit: Refit, offsets: FloatArray, is_own: bool = False
-    ) -> list[QuadraticFit]:
-        """`is_own` says that these are the refit's own offsets, so its factorisations hold."""
-        precision = self.penalty.precision(offsets)
-        return [
-            QuadraticFit(model, precision, optimum.system if is_own else None)
-            for model, optimum in zip(refit.models, refit.optima, strict=True)
-        ]
-
-    def _position(
-        self, refit: Refit, offsets: FloatArray, trackers: list[QuadraticFit]
-    ) -> SearchPoint:
-        parts = sum(t.loss for t in trackers), sum(t.complexity for t in trackers)
+    def _point(self, refit: Refit, offsets: FloatArray, fits: list[QuadraticFit]) -> SearchPoint:
+        parts = sum(fit.loss for fit in fits), sum(fit.complexity for fit in fits)
         score = self.criterion.score(*parts) + self.prior(offsets)
-        coefficients = [tracker.coefficients for tracker in trackers]
+        coefficients = [fit.coefficients for fit in fits]
         return SearchPoint(offsets, refit, score, self.criterion.stated(*parts), coefficients)
 
 
-def _minimise(
-    start: FloatArray,
-    lower: FloatArray,
-    upper: FloatArray,
-    scans: bool,
-    criterion: Callable[[Point], float],
-) -> Minimum:
-    def rounded(point: Point) -> float:
-        return round(criterion(point), _DIGITS)
-
-    starts = [start.tolist()]
-    if scans:
-        # A signal in the higher features alone leaves a local minimum at "no effect".
-        shifts = np.arange(_SCAN_STEP, (lower - start).min() - _SCAN_STEP / 2, -_SCAN_STEP)
-        starts += np.clip(start + shifts[shifts != 0, None], lower, upper).tolist()
-    return nelder_mead(
-        rounded,
-        min(starts, key=rounded) if scans else starts[0],
-        lower.tolist(),
-        upper.tolist(),
-        point_tolerance=_POINT_TOLERANCE,
-        value_tolerance=_SIMPLEX_TOLERANCE,
-    )
+def _scan(start: FloatArray, lower: FloatArray, upper: FloatArray) -> list[Point]:
+    """Starts for a simplex: a signal in the higher features leaves a minimum at "no effect" too."""
+    shifts = np.arange(_SCAN_STEP, (lower - start).min() - _SCAN_STEP / 2, -_SCAN_STEP)
+    return [start.tolist(), *np.clip(start + shifts[shifts != 0, None], lower, upper).tolist()]

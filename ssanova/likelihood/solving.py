@@ -16,6 +16,7 @@ from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
 from ssanova.likelihood.penalty import OFF, Penalty
+from ssanova.likelihood.refitting import descend_by_refits
 from ssanova.likelihood.search import LambdaSearch, SearchPoint
 from ssanova.likelihood.selection import drop_terms
 from ssanova.losses import Expansion, Loss, Observations, Sums
@@ -26,9 +27,11 @@ LARGE_N = 150_000
 # What is left after a last step shrinks as the rows grow, and a further pass gets dearer.
 _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # The search needs only a rough first fit: to this tolerance from the constant,
-_FIRST_TOLERANCE = 1.0
+_FIRST_TOLERANCE = 5.0
 _FIRST_TOLERANCE_A_ROW = 0.05  # and to this from the fit of a sample or of another design
 _CARRY_RIDGE = 0.1
+_FINISHING_TOLERANCE = 0.05
+_MOST_FINISHING_WORK = 1e8  # rows × coefficients² × blocks: about a second of true refits
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,17 @@ class TunedFit:
             return newton(afresh, self.precision, coefficients, NEWTON_TOLERANCE)
         return polish(self.loss, self.optimum, _final_tolerance(self.loss))
 
+    def minimising(self, function: Callable[[Estimate], float]) -> "TunedFit":
+        """Search on from here by a user's criterion."""
+
+        def rescore(point: SearchPoint) -> SearchPoint:
+            value = function(replace(self, position=point).estimate())
+            return replace(point, score=value, value=value)
+
+        search, here = self.search, rescore(self.position)
+        search.path, search.evaluations, search.converged = [(here.offsets, here.value)], 0, True
+        return replace(self, position=descend_by_refits(search, here, rescore))
+
     def estimate(self) -> Estimate:
         penalty, final = self.search.penalty, self.final
         lambdas = np.exp(self.position.offsets + penalty.log_unit)
@@ -165,6 +179,7 @@ class DesignFitter:
         if options.lambdas or not offsets.size:
             tolerance = _final_tolerance(objective)
             position = search.visit(offsets, starts, tolerance)
+            search.held[:] = True
             search.path.append((offsets, position.value))
         else:
             to_beat = np.inf if options.select else start.to_beat
@@ -172,7 +187,7 @@ class DesignFitter:
             if options.select:
                 position = drop_terms(search, position)
             if type(criterion) is ClassicGacv:
-                position = search.finish(position)
+                position = _finish(search, position)
         return TunedFit(setting, constant, search, position)
 
     def carry_over(self, solution: TunedFit, design: Design) -> FloatArray | None:
@@ -198,6 +213,14 @@ class DesignFitter:
         single, system = new.layout.single, System(gram, np.full(design.n_columns, _CARRY_RIDGE))
         solved = system.solve(single.flat(projections[:, None]).T)
         return new.layout.flat(single.by_function(solved.T)[:, 0])
+
+
+def _finish(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
+    """The quadratic model holds the rows' weights fixed, which the published GACV feels."""
+    n_blocks = len(search.free_blocks(here.offsets))
+    if search.criterion.n * here.coefficients[0].size ** 2 * n_blocks > _MOST_FINISHING_WORK:
+        return here
+    return descend_by_refits(search, here, tolerance=_FINISHING_TOLERANCE)
 
 
 def _final_tolerance(loss: Loss) -> float:

@@ -34,18 +34,39 @@ class QuadraticModel:
     is_marginal: bool = False  # the loss includes the penalty; the complexity is log|A|/|Λ|
 
 
-# From a block's precisions, to the loss and complexity there.
-Restricted = Callable[[FloatArray], tuple[float, float]]
+# Of a block's precisions: the loss and complexity at them, and a way to move the fit to them.
+Restricted = tuple[Callable[[FloatArray], tuple[float, float]], Callable[[FloatArray], None]]
 
 
 class QuadraticFit:
-    """One model's solution, kept up to date as blocks of the precision change."""
+    """The minimum of one model, kept up to date as blocks of the precision change."""
 
     def __init__(
         self, model: QuadraticModel, precision: FloatArray, system: System | None = None
     ) -> None:
-        self.model, self.precision = model, precision.copy()
-        training = model.training
+        """`system` is the model's at this precision, if it has been factorised already."""
+        self.model = model
+        self._solve(precision, system)
+
+    def restrict(self, places: IntArray) -> Restricted:
+        """The criterion's parts as functions of the precisions at `places`."""
+        if places.max() < self._system.n_dense:
+            return self._eliminating_others(places)
+
+        # A block of many groups is cheaper to solve with the whole, which is sparse, than alone.
+        def moved(new: FloatArray) -> FloatArray:
+            precision = self.precision.copy()
+            precision[places] = new
+            return precision
+
+        def parts(new: FloatArray) -> tuple[float, float]:
+            afresh = QuadraticFit(self.model, moved(new))
+            return afresh.loss, afresh.complexity
+
+        return parts, lambda new: self._solve(moved(new))
+
+    def _solve(self, precision: FloatArray, system: System | None = None) -> None:
+        model, training, self.precision = self.model, self.model.training, precision.copy()
         self._system = system or System(training.hessian, precision)
         gradient = training.score - precision * training.coefficients
         self.coefficients: FloatArray = training.coefficients + self._system.solve(gradient)
@@ -61,8 +82,7 @@ class QuadraticFit:
         self._left = self._right = np.empty((0, precision.size))
         self._n_changes = 0
 
-    def restrict(self, places: IntArray) -> tuple[Restricted, Callable[[FloatArray], None]]:
-        """The criterion's parts as functions of those precisions, and a way to adopt some."""
+    def _eliminating_others(self, places: IntArray) -> Restricted:
         precision, coefficients = self.precision, self.coefficients
         old, start = precision[places], coefficients[places]
         covariance = self._system.inverse_columns(places).T
@@ -134,10 +154,14 @@ def summed(restricted: Sequence[Restricted]) -> Restricted:
         return restricted[0]
 
     def parts(new: FloatArray) -> tuple[float, float]:
-        losses, complexities = zip(*(part(new) for part in restricted), strict=True)
+        losses, complexities = zip(*(own(new) for own, _ in restricted), strict=True)
         return sum(losses), sum(complexities)
 
-    return parts
+    def adopt(new: FloatArray) -> None:
+        for _, own in restricted:
+            own(new)
+
+    return parts, adopt
 
 
 def _trace(system: System, matrix: BlockMatrix | Traced) -> float:

@@ -12,7 +12,6 @@ from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import Role, Training
 from ssanova.inference.sandwich import design_sandwich
 from ssanova.likelihood.criteria import CRITERIA
-from ssanova.likelihood.custom import search_by
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.solving import FitOptions, TunedFit
@@ -69,10 +68,8 @@ def fit_model(
         tuning = _tuning(solution, labels)
         if callable(criterion):
             first = tuning
-            solution = search_by(
-                lambda estimate: checked_value(criterion(as_fit(estimate, first))),
-                solution,
-                is_fixed=options.lambdas is not None,
+            solution = solution.minimising(
+                lambda estimate: checked_value(criterion(as_fit(estimate, first)))
             )
             tuning = replace(
                 _tuning(solution, labels),
