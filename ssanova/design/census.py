@@ -41,8 +41,12 @@ class Census:
 
     tallies: tuple[Tally, ...]  # of each variable, of each term's, and of all the terms' together
     ends: tuple[RareEnd, ...]
-    rarest_outcome: float  # people in a class, or with any or less than all successes
+    outcomes: tuple[float, ...]  # people in each class, or with any and less than all successes
     clusters: Tally | None
+
+    @property
+    def rarest_outcome(self) -> float:
+        return min(filter(None, self.outcomes))
 
 
 class _End(NamedTuple):
@@ -124,7 +128,7 @@ class Headcount:
                 for (name, sign), end in self.ends.items()
                 if end.people < FEWEST_PEOPLE
             ),
-            float(self.outcomes[self.outcomes > 0].min()),
+            tuple(self.outcomes.astype(float).tolist()),
             _tally((), self.clusters) if self.clusters else None,
         )
 

@@ -7,10 +7,11 @@ from ssanova.frames.new import NewRows, read_new
 from ssanova.frames.reader import RowCheck
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.training import Training, read_training
-from ssanova.frames.uses import NO_CENSORING, Censored, Role
+from ssanova.frames.uses import NO_CENSORING, SURVEY_ROLES, Censored, Role
 
 __all__ = [
     "NO_CENSORING",
+    "SURVEY_ROLES",
     "Censored",
     "NewRows",
     "Role",

@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 
 from ssanova.errors import DataError
-from ssanova.frames.inputs import Header, Part
+from ssanova.frames.inputs import Header, Part, option_of
 from ssanova.frames.reader import Encoder, Plan, Reader
+from ssanova.frames.sampling_units import SamplingUnits
 from ssanova.frames.survey import Survey
 from ssanova.frames.text import Evidence
 from ssanova.table import PART_ROWS, Source, Table
@@ -34,17 +35,18 @@ class _Pass(Generic[Result]):
     summaries: Callable[[pd.DataFrame], Iterable[Result]]
     merge: Callable[[Result, Result], Result]
 
-    def fold(self, summaries: Iterable[Result]) -> list[Result]:
-        merged: list[Result] = []
-        for summary in summaries:
-            merged = [reduce(self.merge, [*merged, summary])]
-        return merged
+
+def _fold(summaries: Iterable[Result], merge: Callable[[Result, Result], Result]) -> list[Result]:
+    merged: list[Result] = []
+    for summary in summaries:
+        merged = [reduce(merge, [*merged, summary])]
+    return merged
 
 
 def _summarise(work: _Pass[Result], frame: pd.DataFrame) -> list[Result] | DataError:
     try:
         with single_threaded_blas():
-            return work.fold(work.summaries(frame))
+            return _fold(work.summaries(frame), work.merge)
     except DataError as error:
         return DataError(*error.args)  # without the traceback, which would keep the rows alive
 
@@ -55,7 +57,7 @@ def _merge(work: _Pass[Result], *branches: list[Result] | DataError) -> list[Res
         if isinstance(branch, DataError):
             return branch
         summaries += branch
-    return work.fold(summaries)
+    return _fold(summaries, work.merge)
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,6 @@ class DaskSource(Source[Part_co]):
         outcome: list[Result] | DataError = level[0].compute()
         if isinstance(outcome, DataError):
             raise outcome
-        if not outcome:
-            raise DataError("the data have no rows, or none with a positive count and weight")
         return outcome[0]
 
 
@@ -119,10 +119,14 @@ def _first_look(reader: Reader, part: Part) -> _FirstLook:
         return _FirstLook(evidence)
 
 
-def read_partitions(reader: Reader, frame: Any) -> tuple[Encoder, Source[Table]]:
-    """One pass, or two if the partitions on their own would read a text column differently."""
+def read_partitions(
+    reader: Reader, frame: Any
+) -> tuple[Encoder, Source[Table], SamplingUnits | None]:
+    """One pass. It takes another if the partitions on their own would read a text column
+    differently, and another to count a survey's sampling units if some rows are left out.
+    """
     if reader.arrays:
-        option = next(k for k, role in reader.uses.options.items() if role.source in reader.arrays)
+        option = option_of(next(iter(reader.arrays)))
         raise DataError(f"with a Dask frame, {option} must be the name of a column")
 
     def parts_of(partition: pd.DataFrame) -> list[Part]:
@@ -130,7 +134,15 @@ def read_partitions(reader: Reader, frame: Any) -> tuple[Encoder, Source[Table]]
         return [part] if len(part.rows) else []
 
     parts = DaskSource(frame.to_delayed(), parts_of)
-    look = parts.reduce(lambda part: _first_look(reader, part))
+    frames = DaskSource(parts.partitions, lambda partition: [partition])
+    n_read, looks = frames.reduce(
+        lambda partition: (len(partition), [_first_look(reader, p) for p in parts_of(partition)]),
+        lambda a, b: (a[0] + b[0], _fold([*a[1], *b[1]], operator.add)),
+    )
+    if not looks:
+        chosen = "" if reader.subset is None else " in the subset"
+        raise DataError(f"the data have no rows{chosen}, or none with a positive count and weight")
+    look = looks[0]
     plan, survey = reader.plan(look.evidence), look.survey
     if survey is None or plan != look.plan:
         survey = parts.reduce(lambda part: plan.survey(part)[1])
@@ -140,7 +152,10 @@ def read_partitions(reader: Reader, frame: Any) -> tuple[Encoder, Source[Table]]
         rows = plan.rows(reader.part(partition))
         return encoder.table(rows).split(PART_ROWS) if len(rows.names) else []
 
-    return encoder, DaskSource(parts.partitions, tables_of)
+    units = None
+    if reader.uses.is_survey and survey.totals.n_rows < n_read:
+        units = frames.reduce(reader.sampling_units)
+    return encoder, DaskSource(parts.partitions, tables_of), units
 
 
 def lazily(

@@ -127,6 +127,10 @@ class Header:
         return named, arrays
 
 
+def option_of(array_name: str) -> str:
+    return array_name.removesuffix("=`")
+
+
 def _to_pandas(series: Any) -> Any:
     import narwhals
 
@@ -144,7 +148,7 @@ def read_part(frame: pd.DataFrame, keys: Mapping[str, Hashable], arrays: Mapping
     """The columns at `keys`, by name, and the option arrays lined up beside them."""
     cells = {name: Cells(f"column {name!r}", frame[key]) for name, key in keys.items()}
     for name, array in arrays.items():
-        option = name.removesuffix("=`")
+        option = option_of(name)
         cells[name] = Cells(option, _lined_up(option, array, frame.index))
     return Part(cells, RowNames(frame.index))
 

@@ -14,8 +14,9 @@ import pandas as pd
 from ssanova.arrays import BoolArray
 from ssanova.errors import DataError
 from ssanova.formula import Formula
-from ssanova.frames.cells import RowNames
+from ssanova.frames.cells import Cells, RowNames
 from ssanova.frames.inputs import Part, read_part
+from ssanova.frames.labels import untyped
 from ssanova.frames.rows import (
     CompleteRows,
     complete_rows,
@@ -25,6 +26,7 @@ from ssanova.frames.rows import (
     encode_response,
     option_title,
 )
+from ssanova.frames.sampling_units import SamplingUnits
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.survey import Survey, Totals, report_missing, survey_rows
 from ssanova.frames.text import Evidence, Reading, decide
@@ -108,11 +110,19 @@ class Reader:
     arrays: Mapping[str, Any]
     missing: str
     checks: tuple[RowCheck, ...]
+    subset: str | None  # the input that says which rows to fit
+
+    def sampling_units(self, frame: pd.DataFrame) -> SamplingUnits:
+        return SamplingUnits.of(self._whole(frame), self.uses.options)
+
+    def _whole(self, frame: pd.DataFrame) -> Part:
+        return read_part(frame, {name: name for name in frame.columns}, self.arrays)
 
     def part(self, frame: pd.DataFrame) -> Part:
-        """The inputs, without the rows whose count or weight is zero."""
-        keys = {name: name for name in self.uses.inputs if name not in self.arrays}
-        part = read_part(frame, keys, self.arrays)
+        """The inputs, without the rows outside the subset or whose count or weight is zero."""
+        part = self._whole(frame)
+        if self.subset is not None:
+            part = part.take(_chosen(part.cells[self.subset], part.rows))
         for option in _MULTIPLIERS:
             if role := self.uses.options.get(option):
                 is_zero = part.cells[role.source].floats(Reading("number")) == 0
@@ -141,7 +151,22 @@ class Reader:
         return Plan(uses, readings)
 
     def encoder(self, plan: Plan, survey: Survey) -> Encoder:
+        if self.subset is not None and survey.totals.n_rows + survey.totals.n_dropped == 0:
+            raise DataError("subset leaves no row to fit")
         report_missing(survey, plan.uses, self.missing)
         schema = build_schema(self.formula, plan.uses, plan.readings, survey)
         groups = group_variables(plan.uses, survey)
         return Encoder(plan, schema, groups, survey.totals, self.checks)
+
+
+def _chosen(cells: Cells, rows: RowNames) -> BoolArray:
+    """A blank is False, as in a mask of pandas or R."""
+    coded = cells.coded
+    values = [untyped(label) for label in coded.labels]
+    for code in coded.used():
+        if values[code] not in (False, True):
+            raise DataError(
+                f"subset must be True or False in each row, but is {coded.labels[code]!r} in "
+                f"{rows.name(coded.codes == code, most=1)}; give a condition, such as data.age > 40"
+            )
+    return np.array([*(value == 1 for value in values), False])[coded.codes]

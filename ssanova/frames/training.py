@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.formula import parse_formula
 from ssanova.frames.distributed import read_partitions
@@ -27,9 +28,10 @@ class Training:
     frame: pd.DataFrame | None
     n_rows: int
     n: float  # the sum of the counts
-    n_dropped: int  # for missing values; rows of zero weight are as if they had never been there
+    n_dropped: int  # for missing values, among the rows of the subset that have weight
     is_weighted: bool
     roles: frozenset[str]  # the per-row options that were given
+    stratum_sizes: FloatArray | None  # sampling units by stratum, if a survey's rows were left out
 
 
 def read_training(
@@ -39,6 +41,7 @@ def read_training(
     response: Literal["classes", "number"],
     counts: Any = None,
     weights: Any = None,
+    subset: Any = None,
     roles: Mapping[str, Role] = {},
     missing: str = "drop",
     user_kernels: UserKernels | None = None,
@@ -56,6 +59,8 @@ def read_training(
         Whether the left side holds class labels or numbers.
     counts, weights
         A column's name or an array. Rows where either is zero are left out first.
+    subset
+        Likewise, but boolean. Rows where it is false are left out first.
     roles
         Other per-row inputs, by the names that they get in `Table.roles`.
     missing
@@ -81,7 +86,7 @@ def read_training(
         raise DataError(f"missing must be 'drop' or 'raise', not {missing!r}")
     data = as_frame(data)
     header = Header(data)
-    given = {"counts": Role(counts), "weights": Role(weights), **roles}
+    given = {"counts": Role(counts), "weights": Role(weights), "subset": Role(subset), **roles}
     options, arrays = header.sort_options(given)
     parsed = parse_formula(
         formula,
@@ -91,11 +96,13 @@ def read_training(
         implied=implied,
     )
     uses = uses_of(parsed).with_response(parsed.response, response == "classes", censored)
+    chooser = None if subset is None else options.pop("subset").source
     uses = uses.with_options(options)
-    frame = header.select(data, [name for name in uses.inputs if name not in arrays])
-    reader = Reader(parsed, uses, arrays, missing, tuple(checks))
+    inputs = dict.fromkeys(uses.inputs if chooser is None else (*uses.inputs, chooser))
+    frame = header.select(data, [name for name in inputs if name not in arrays])
+    reader = Reader(parsed, uses, arrays, missing, tuple(checks), chooser)
     if is_distributed(frame):
-        encoder, source = read_partitions(reader, frame)
+        encoder, source, units = read_partitions(reader, frame)
         table = frame = None
     else:
         part = reader.part(frame)
@@ -104,7 +111,9 @@ def read_training(
         encoder = reader.encoder(plan, survey)
         table = encoder.table(rows)
         source = in_parts(table)
+        units = None
         if rows.names.kept is not None:
+            units = reader.sampling_units(frame) if uses.is_survey else None
             frame = frame[rows.names.kept]
     return Training(
         encoder.schema,
@@ -116,4 +125,5 @@ def read_training(
         encoder.totals.n_dropped,
         is_weighted=weights is not None,
         roles=frozenset(options),
+        stratum_sizes=units.sizes(encoder.groups.get("strata")) if units else None,
     )

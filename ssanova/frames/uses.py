@@ -15,6 +15,7 @@ class _Censoring(enum.Enum):
     NO_CENSORING = enum.auto()
 
 
+SURVEY_ROLES = frozenset({"weights", "cluster", "strata"})
 NO_CENSORING = _Censoring.NO_CENSORING
 Censored: TypeAlias = Label | _Censoring | None
 
@@ -73,6 +74,10 @@ class Uses:
     def is_random(self, name: str) -> bool:
         """Whether the variable serves only as groups, which may be many, and new at prediction."""
         return self.taken_as[name] == {"groups"}
+
+    @property
+    def is_survey(self) -> bool:
+        return not SURVEY_ROLES.isdisjoint(self.options)
 
     @cached_property
     def groups(self) -> tuple[str, ...]:

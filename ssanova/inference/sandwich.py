@@ -2,6 +2,7 @@
 
 Without clusters each row is its own. A stratum of one cluster is compared with the mean of all,
 which is zero; that overstates its variance a little, and never leaves it out.
+Units none of whose rows were fitted have a score of zero, and still count in their strata.
 """
 
 import math
@@ -43,16 +44,26 @@ class _Totals:
         return _sum_by(np.concatenate(keys), np.concatenate(sums))
 
 
-def design_sandwich(objective: Loss, estimate: Estimate, has_clusters: bool) -> Sandwich:
-    """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores."""
+def design_sandwich(
+    objective: Loss, estimate: Estimate, has_clusters: bool, stratum_sizes: FloatArray | None
+) -> Sandwich:
+    """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores.
+
+    `stratum_sizes` are the n_h by code, where the design has more rows than were fitted.
+    """
     census = objective.total(estimate.coefficients, partial(_census, has_clusters))
     keys, tallies = census.merged()
-    strata, sizes = _sum_by(keys // _STRATUM, np.ones_like(tallies) if has_clusters else tallies)
-    sizes = sizes[:, 0]
-    is_lonely = sizes <= 1
-    df = float((sizes - 1)[~is_lonely].sum() + max(np.count_nonzero(is_lonely) - 1, 0))
+    strata, fitted = _sum_by(keys // _STRATUM, np.ones_like(tallies) if has_clusters else tallies)
+    n_units = float(fitted.sum())
+    # If every stratum has one unit, the units can only be compared with each other.
+    df = n_units - len(strata) or n_units - 1
     if df <= 0:
-        raise DataError("cluster has one value, and intervals need at least two; leave it out")
+        raise DataError(
+            "the rows fitted are all in one cluster, and intervals need at least two; "
+            "leave cluster out"
+        )
+    sizes = fitted[:, 0] if stratum_sizes is None else stratum_sizes[strata]
+    is_lonely = sizes <= 1
     inflation = np.ones(strata[-1] + 1)
     inflation[strata[~is_lonely]] = sizes[~is_lonely] / (sizes[~is_lonely] - 1)
 
@@ -90,7 +101,7 @@ def design_sandwich(objective: Loss, estimate: Estimate, has_clusters: bool) -> 
     squares, by_stratum = total.items
     centres = by_stratum.merged()[1][~is_lonely] / np.sqrt(sizes[~is_lonely, None] - 1)
     meat = fill_empty_cells(squares - centres.T @ centres, estimate, df)
-    return Sandwich(meat, df, float(sizes.sum()), len(strata))
+    return Sandwich(meat, df, n_units, len(strata))
 
 
 def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _Totals:

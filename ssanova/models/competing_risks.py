@@ -46,6 +46,7 @@ def competing_risks(
     weights: Any = None,
     cluster: Any = None,
     strata: Any = None,
+    subset: Any = None,
     select: bool = False,
     kernels: UserKernels | None = None,
     rank: int | str | None = None,
@@ -73,7 +74,7 @@ def competing_risks(
         The column of times at which people came under observation, if not 0.
     n_intervals : int, optional
         The most intervals to cut follow-up into. By default 20, or up to 60 if hazards are high.
-    criterion, lambdas, counts, weights, cluster, strata, select
+    criterion, lambdas, counts, weights, cluster, strata, subset, select
         As in `polychotomous`.
     kernels, rank, missing, progress, random_state
         As in `polychotomous`. A missing time is always an error.
@@ -102,6 +103,7 @@ def competing_risks(
             response="classes",
             counts=counts,
             weights=weights,
+            subset=subset,
             roles={"time": Role(time), "entry": Role(entry), **design_roles(cluster, strata)},
             missing=missing,
             user_kernels=kernels,

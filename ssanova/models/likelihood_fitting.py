@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
 from ssanova.errors import ConvergenceWarning, warn
-from ssanova.frames import Role, Training
+from ssanova.frames import SURVEY_ROLES, Role, Training
 from ssanova.inference.sandwich import design_sandwich
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.estimate import Estimate
@@ -77,8 +77,11 @@ def fit_model(
                 description="the function given as the criterion, searched from GACV's choice",
             )
         estimate = solution.estimate()
-        if training.roles & {"weights", "cluster", "strata"}:
-            sandwich = design_sandwich(solution.loss, estimate, "cluster" in training.roles)
+        if training.roles & SURVEY_ROLES:
+            has_clusters = "cluster" in training.roles
+            sandwich = design_sandwich(
+                solution.loss, estimate, has_clusters, training.stratum_sizes
+            )
             estimate = replace(estimate, sandwich=sandwich)
         fit = as_fit(estimate, tuning)
     if not tuning.converged:

@@ -34,6 +34,7 @@ def polychotomous(
     weights: Any = None,
     cluster: Any = None,
     strata: Any = None,
+    subset: Any = None,
     select: bool = False,
     kernels: UserKernels | None = None,
     rank: int | str | None = None,
@@ -68,6 +69,8 @@ def polychotomous(
         Relative (survey) weights, whose scale has no effect.
     cluster, strata : column or array, optional
         A survey's design, for intervals and tests.
+    subset : column or array, optional
+        True for the rows to fit. The others still count in a survey's design.
     select : bool
         Whether whole terms may shrink to nothing.
     kernels : mapping, optional
@@ -101,6 +104,7 @@ def polychotomous(
             response="classes",
             counts=counts,
             weights=weights,
+            subset=subset,
             roles=design_roles(cluster, strata),
             missing=missing,
             user_kernels=kernels,

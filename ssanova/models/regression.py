@@ -38,6 +38,7 @@ def regression(
     weights: Any = None,
     cluster: Any = None,
     strata: Any = None,
+    subset: Any = None,
     select: bool = False,
     kernels: UserKernels | None = None,
     rank: int | str | None = None,
@@ -58,7 +59,9 @@ def regression(
         or "inverse_gaussian" (log); or an instance of your own subclass of `MeanFamily`.
     trials : column, array or number, optional
         For "binomial": the response is then the number of successes out of these.
-    criterion, lambdas, counts, weights, cluster, strata, select, kernels, rank, missing, progress
+    criterion, lambdas, counts, weights, cluster, strata, subset
+        As in `polychotomous`.
+    select, kernels, rank, missing, progress
         As in `polychotomous`.
     random_state : int, optional
         For "cv" and "rangacv". The default is a fixed seed.
@@ -85,6 +88,7 @@ def regression(
             response="number",
             counts=counts,
             weights=weights,
+            subset=subset,
             roles={"trials": Role(trials), **design_roles(cluster, strata)},
             missing=missing,
             user_kernels=kernels,

@@ -62,7 +62,8 @@ def summarise_fit(record: FitRecord, functions: Functions) -> SummaryText:
         assert isinstance(details, MSVMDetails)
         title = "Multicategory support vector machine"
         about = [f"classes: {_sizes(data, details.class_mass)}"]
-        notes, tables = _machine_notes(functions, details), _machine_tables(functions, details)
+        notes = _machine_notes(functions, details)
+        tables = _machine_tables(functions, details, _is_reweighted(data, details.class_mass))
     else:
         if isinstance(details, PolychotomousDetails):
             title, about = "Polychotomous model", _classes(data, functions, details)
@@ -86,8 +87,29 @@ def by_true_and_predicted(classes: Sequence[Any], numbers: FloatArray) -> pd.Dat
 
 
 def _sizes(data: DataRecord, class_mass: FloatArray) -> str:
-    sizes = zip(data.schema.response.levels, class_mass, strict=True)
-    return ", ".join(f"{label} ({mass:,.0f})" for label, mass in sizes)
+    sizes = zip(data.schema.response.levels, _size_texts(data, class_mass), strict=False)
+    return ", ".join(f"{label} ({size})" for label, size in sizes)
+
+
+def _size_texts(data: DataRecord, class_mass: FloatArray) -> list[str]:
+    """The people in each class and then in none, with their share where weights change it."""
+    counts, masses = (
+        np.append(each, abs(data.n - each.sum()))
+        for each in (_class_counts(data, class_mass), class_mass)
+    )
+    if not _is_reweighted(data, class_mass):
+        return [f"{count:,.0f}" for count in counts]
+    shares = 100 * masses.round(6) / data.n
+    return [f"{c:,.0f}; {share:.3g}% weighted" for c, share in zip(counts, shares, strict=True)]
+
+
+def _class_counts(data: DataRecord, class_mass: FloatArray) -> FloatArray:
+    census = data.summaries.census
+    return np.array(census.outcomes) if census else class_mass
+
+
+def _is_reweighted(data: DataRecord, class_mass: FloatArray) -> bool:
+    return not np.allclose(_class_counts(data, class_mass), class_mass)
 
 
 def _widths(sigmas: Mapping[str, float]) -> list[str]:
@@ -109,10 +131,10 @@ def _classes(
 
 
 def _follow_up(data: DataRecord, details: CompetingRisksDetails) -> list[str]:
-    edges, censored = details.clock.intervals.edges, abs(data.n - details.class_mass.sum())
+    edges, censored = details.clock.intervals.edges, _size_texts(data, details.class_mass)[-1]
     unit = " days" * (data.schema.variables[details.time].kind == "duration")
     return [
-        f"events: {_sizes(data, details.class_mass)}; censored: {censored:,.0f}",
+        f"events: {_sizes(data, details.class_mass)}; censored: {censored}",
         f"follow-up: {details.time} from {edges[0]:g} to {edges[-1]:g}{unit}, "
         f"in {len(edges) - 1} interval{'s' * (len(edges) > 2)}",
     ]
@@ -169,7 +191,9 @@ def _machine_notes(functions: MachineFunctions, details: MSVMDetails) -> list[st
     return lines
 
 
-def _machine_tables(functions: MachineFunctions, details: MSVMDetails) -> dict[str, pd.DataFrame]:
+def _machine_tables(
+    functions: MachineFunctions, details: MSVMDetails, is_weighted: bool
+) -> dict[str, pd.DataFrame]:
     tables, confusion = {}, details.confusion_mass
     if functions.machine.keys:
         places, keys = map(list, zip(*keys_in_order(functions), strict=True))
@@ -182,6 +206,6 @@ def _machine_tables(functions: MachineFunctions, details: MSVMDetails) -> dict[s
         losses = by_true_and_predicted(functions.labels, details.losses)
         tables["Loss of each error, from costs and priors"] = losses.map("{:.3g}".format)
     error = 1 - confusion.trace() / confusion.sum()
-    caption = f"Confusion table of the training rows ({error:.1%} wrong)"
+    caption = f"Confusion table of the {'weighted ' * is_weighted}training rows ({error:.1%} wrong)"
     tables[caption] = by_true_and_predicted(functions.labels, confusion).map("{:,.0f}".format)
     return tables

@@ -155,7 +155,9 @@ def _read_census(node: Node, schema: Schema) -> Census:
         return RareEnd(variable.name, node["value"].number(), node["share"].number())
 
     tallies, ends = node["tallies"].each(tally), node["ends"].each(end)
-    return Census(tallies, ends, node["rarest_outcome"].number(), node["clusters"].optional(tally))
+    outcomes = node["outcomes"].each(Node.number, len(schema.response.levels) or 2)
+    node["outcomes"].need(any(outcomes))
+    return Census(tallies, ends, outcomes, node["clusters"].optional(tally))
 
 
 def _read_pair(node: Node, schema: Schema) -> PairSummary:
