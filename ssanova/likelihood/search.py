@@ -120,6 +120,8 @@ class LambdaSearch:
         """Sweep while that gains enough to spare a refit, whose cost grows with the rows."""
         bounds = self.bounds(here.offsets, radius)
         worthwhile = _LAST_GAIN + _SWEEP_ROWS / self.criterion.loss.data.n_rows
+        if self.criterion.family.is_quadratic:  # its refits read no rows
+            worthwhile = np.inf
         proposal = self._sweep(here, bounds, scans)
         while here.score - proposal.score > worthwhile:
             here, proposal = proposal, self._sweep(proposal, bounds, scans=False)
