@@ -13,6 +13,16 @@ _MOST_SWEEPS = 10
 _LEAST_MOVE = 0.25  # in log λ
 # A function's scale may be unknown, so a sweep is judged against the sweeps before it.
 _LEAST_SHARE_OF_GAIN = 0.02
+_FINISHING_TOLERANCE = 0.05  # in log-likelihood
+_MOST_FINISHING_WORK = 1e8  # rows × coefficients² × blocks: about a second of true refits
+
+
+def finish_by_refits(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
+    """Where it is cheap, let the rows' weights move with λ: the published GACV feels them."""
+    n_blocks = len(search.free_blocks(here.offsets))
+    if search.criterion.n * here.coefficients[0].size ** 2 * n_blocks > _MOST_FINISHING_WORK:
+        return here
+    return descend_by_refits(search, here, tolerance=_FINISHING_TOLERANCE)
 
 
 def descend_by_refits(

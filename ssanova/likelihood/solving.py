@@ -16,7 +16,7 @@ from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
 from ssanova.likelihood.penalty import OFF, Penalty
-from ssanova.likelihood.refitting import descend_by_refits
+from ssanova.likelihood.refitting import descend_by_refits, finish_by_refits
 from ssanova.likelihood.search import LambdaSearch, SearchPoint
 from ssanova.likelihood.selection import drop_terms
 from ssanova.losses import Expansion, Loss, Observations, Sums
@@ -27,11 +27,9 @@ LARGE_N = 150_000
 # What is left after a last step shrinks as the rows grow, and a further pass gets dearer.
 _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # The search needs only a rough first fit: to this tolerance from the constant,
-_FIRST_TOLERANCE = 5.0
-_FIRST_TOLERANCE_A_ROW = 0.05  # and to this from the fit of a sample or of another design
+_COLD_TOLERANCE = 5.0
+_WARM_TOLERANCE_A_ROW = 0.05  # and to this from the fit of a sample or of another design
 _CARRY_RIDGE = 0.1
-_FINISHING_TOLERANCE = 0.05
-_MOST_FINISHING_WORK = 1e8  # rows × coefficients² × blocks: about a second of true refits
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,6 @@ class WarmStart:
 @dataclass(frozen=True)
 class TunedFit:
     setting: Specification
-    constant: Expansion
     search: LambdaSearch
     position: SearchPoint
 
@@ -95,9 +92,9 @@ class TunedFit:
 
     @cached_property
     def final(self) -> Optimum:
-        family, coefficients = self.setting.family, self.optimum.coefficients
-        loss = self.optimum.expansion.at(coefficients).loss
-        if family.is_quadratic and loss <= self.search.penalty.least_loss:
+        """The optimum, to the precision that is reported."""
+        coefficients, least = self.optimum.coefficients, self.search.penalty.least_loss
+        if self.loss.family.is_quadratic and self.optimum.expansion.at(coefficients).loss <= least:
             # The fit interpolates. Only true residuals clear rounding from what the ridge decides.
             afresh = replace(self.loss)
             return newton(afresh, self.precision, coefficients, NEWTON_TOLERANCE)
@@ -134,7 +131,7 @@ class TunedFit:
             hessian=expansion.hessian,
             score_variance=expansion.score_variance,
             loss=expansion.loss,
-            constant_loss=self.constant.loss,
+            constant_loss=penalty.constant.loss,
             n=self.loss.data.n,
             dispersion=self.dispersion,
         )
@@ -148,47 +145,51 @@ class DesignFitter:
         self._constants: dict[Family, Expansion] = {}
 
     def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
-        family, design, options = setting.family, setting.design, self.options
-        objective = replace(self.loss, family=family, design=design)
-        if family not in self._constants:
-            self._constants[family] = nuisance.constant_fit(objective)
-        constant = self._constants[family]
-        penalty = Penalty(objective, constant)
-        criterion = criterion_named(options.criterion, objective, penalty, options.seed)
+        options, loss = (
+            self.options,
+            replace(self.loss, family=setting.family, design=setting.design),
+        )
+        if loss.family not in self._constants:
+            self._constants[loss.family] = nuisance.constant_fit(loss)
+        penalty = Penalty(loss, self._constants[loss.family])
+        criterion = criterion_named(options.criterion, loss, penalty, options.seed)
         search = LambdaSearch(criterion, options.report)
 
         offsets = penalty.first_offsets
         if options.lambdas:
-            offsets = np.log(options.lambdas(design)) - penalty.log_unit
+            offsets = np.log(options.lambdas(loss.design)) - penalty.log_unit
         elif start.offsets is not None and start.offsets.shape == offsets.shape:
             offsets = start.offsets.clip(penalty.lowest, OFF)
-        coefficients, tolerance = start.coefficients, _FIRST_TOLERANCE_A_ROW * self.data.n
-        if coefficients is None:
-            coefficients = objective.constant(constant.coefficients)
-            if self.pilot and not family.is_quadratic:
-                precision = penalty.precision(offsets) * (self.pilot.n / self.data.n)
-                # Nothing is tuned on it here, so it needs no score variance.
-                on_pilot = replace(objective, data=replace(self.pilot, is_weighted=False))
-                coefficients = newton(
-                    on_pilot, precision, coefficients, _FIRST_TOLERANCE
-                ).coefficients
-            else:
-                tolerance = _FIRST_TOLERANCE
-
+        coefficients, tolerance = self._first_guess(loss, penalty, offsets, start)
         starts = [coefficients] * len(criterion.trainings)
+
         if options.lambdas or not offsets.size:
-            tolerance = _final_tolerance(objective)
-            position = search.visit(offsets, starts, tolerance)
             search.held[:] = True
+            position = search.visit(offsets, starts, _final_tolerance(loss))
             search.path.append((offsets, position.value))
-        else:
-            to_beat = np.inf if options.select else start.to_beat
-            position = search.run(search.visit(offsets, starts, tolerance), to_beat)
-            if options.select:
-                position = drop_terms(search, position)
-            if type(criterion) is ClassicGacv:
-                position = _finish(search, position)
-        return TunedFit(setting, constant, search, position)
+            return TunedFit(setting, search, position)
+        to_beat = np.inf if options.select else start.to_beat
+        position = search.run(search.visit(offsets, starts, tolerance), to_beat)
+        if options.select:
+            position = drop_terms(search, position)
+        if type(criterion) is ClassicGacv:
+            position = finish_by_refits(search, position)
+        return TunedFit(setting, search, position)
+
+    def _first_guess(
+        self, loss: Loss, penalty: Penalty, offsets: FloatArray, start: WarmStart
+    ) -> tuple[FloatArray, float]:
+        """Coefficients to start from, and how roughly the search may first fit them."""
+        coefficients = start.coefficients
+        if coefficients is None:
+            coefficients = loss.constant(penalty.constant.coefficients)
+            if not self.pilot or loss.family.is_quadratic:
+                return coefficients, _COLD_TOLERANCE
+            # Nothing is tuned on the sample here, so it needs no score variance.
+            sample = replace(loss, data=replace(self.pilot, is_weighted=False))
+            precision = penalty.precision(offsets) * (self.pilot.n / loss.data.n)
+            coefficients = newton(sample, precision, coefficients, _COLD_TOLERANCE).coefficients
+        return coefficients, _WARM_TOLERANCE_A_ROW * loss.data.n
 
     def carry_over(self, solution: TunedFit, design: Design) -> FloatArray | None:
         """The coefficients with which another design best repeats a solution's functions."""
@@ -213,14 +214,6 @@ class DesignFitter:
         single, system = new.layout.single, System(gram, np.full(design.n_columns, _CARRY_RIDGE))
         solved = system.solve(single.flat(projections[:, None]).T)
         return new.layout.flat(single.by_function(solved.T)[:, 0])
-
-
-def _finish(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
-    """The quadratic model holds the rows' weights fixed, which the published GACV feels."""
-    n_blocks = len(search.free_blocks(here.offsets))
-    if search.criterion.n * here.coefficients[0].size ** 2 * n_blocks > _MOST_FINISHING_WORK:
-        return here
-    return descend_by_refits(search, here, tolerance=_FINISHING_TOLERANCE)
 
 
 def _final_tolerance(loss: Loss) -> float:
