@@ -111,6 +111,15 @@ class Fit:
         ----------
         path : str or path
             A file that is already there is replaced, once the new one is complete.
+        include_rows : bool
+            Save the fit even if training rows can be recovered from it, in a file that only its
+            owner can read.
+
+        Raises
+        ------
+        DataError
+            Without `include_rows`, if the file would reveal training rows: through support vectors,
+            groups of under five rows, or too few rows for its coefficients. It gives the reasons.
 
         Examples
         --------

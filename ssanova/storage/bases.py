@@ -119,7 +119,8 @@ def write_basis(basis: Any, kernel: Kernel) -> Document:
 
 
 def read_basis(node: Node, place: BasisPlace) -> Basis:
-    kind, read = node["kind"].choice({**_KINDS, "own": (place.kernel.basis, _own)})
+    own: Any = place.kernel.basis
+    kind, read = node["kind"].choice({**_KINDS, "own": (own, _own)})
     eigenvalues = node["eigenvalues"].array(place.n_features)
     basis: Basis = kind(eigenvalues=eigenvalues, **read(node, place))
     return basis

@@ -64,6 +64,8 @@ def _without_rows(record: FitRecord) -> FitRecord:
     if isinstance(details, CompetingRisksDetails):  # one person is at risk in many bins of time
         kept_apart |= details.clock.values.keys()
     summaries = with_thin_bins_pooled(data.summaries, kept_apart)
+    # Having passed, the rare ends would only tell the weights of the people at them.
+    summaries = replace(summaries, census=census and replace(census, ends=()))
     return replace(record, data=replace(data, summaries=summaries))
 
 

@@ -37,7 +37,11 @@ def main():
         simulate().head(40).to_csv(FILES / "people.csv", index=False, float_format="%.4f")
     for name, make in CASES.items():
         path = FILES / f"{name}.ssanova"
-        make().save(path, include_rows=True)
+        fit = make()
+        try:
+            fit.save(path)
+        except ssanova.DataError:
+            fit.save(path, include_rows=True)
         with zipfile.ZipFile(path) as archive:
             folder = FILES / f"format-{json.loads(archive.read('fit.json'))['version']}"
         folder.mkdir(exist_ok=True)

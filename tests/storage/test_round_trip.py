@@ -13,7 +13,7 @@ from ssanova import DataError
 from ssanova.formula.limits import MAX_NESTING
 from tests.storage.answers import answers, predictions
 from tests.storage.cases import CASES, KERNELS, laplace
-from tests.storage.make_files import kept_people
+from tests.storage.make_files import FILES, kept_people
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
 
@@ -38,6 +38,41 @@ def test_answers_are_identical(fit, people, path):
 def test_every_table_is_identical(name, path):
     fit, people = CASES[name](), kept_people(name)
     assert answers(reloaded(fit, path), people) == answers(fit, people)
+
+
+def test_a_file_without_rows_differs_only_in_its_rugs_and_saves_again(path, tmp_path):
+    fit, people = CASES["classes"](), kept_people("classes")
+    fit.save(path)
+    copy = ssanova.load(path)
+    assert answers(copy, people) | {"density": None} == answers(fit, people) | {"density": None}
+    assert fit.data.summaries.census.ends
+    assert not copy.data.summaries.census.ends
+    for again in (copy, reloaded(fit, tmp_path / "private"), pickle.loads(pickle.dumps(fit))):
+        again.save(tmp_path / "again")
+        assert (tmp_path / "again").read_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["full_rank", "msvm_support"])
+def test_a_refusal_outlives_a_file_or_a_pickle_and_writes_nothing(name, path):
+    fit, messages = CASES[name](), set()
+    copies = fit, reloaded(fit, path), pickle.loads(pickle.dumps(fit))
+    path.write_text("before")
+    for copy in copies:
+        with pytest.raises(DataError, match="include_rows=True") as refusal:
+            copy.save(path)
+        messages.add(str(refusal.value))
+    assert len(messages) == 1
+    assert [each.read_text() for each in path.parent.iterdir()] == ["before"]
+
+
+@pytest.mark.parametrize("name", ["thinplate", "many_groups", "msvm_landmarks"])
+def test_a_fit_from_format_1_is_saved_again_only_with_its_rows(name, path):
+    old, people = ssanova.load(FILES / "format-1" / f"{name}.ssanova"), kept_people(name)
+    copy = reloaded(old, path)
+    assert answers(copy, people) == answers(old, people)
+    for fit in (old, copy):
+        with pytest.raises(DataError, match=r"format 1.*include_rows=True"):
+            fit.save(path)
 
 
 def test_plots_survive(fits, path):
