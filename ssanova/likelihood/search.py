@@ -76,6 +76,7 @@ class LambdaSearch:
         """Descend from `here`. Gives up if the model foresees no score under `to_beat`."""
         # The model is exact for a quadratic loss. Otherwise its reach grows with n.
         radius = np.inf if self.criterion.family.is_quadratic else np.log(self.criterion.n)
+        radius = max(radius, 2 * _SCAN_STEP)  # or the scan could not leave a local minimum
         self.path.append((here.offsets, here.value))
         for round_number in range(MOST_ROUNDS):
             proposal = self._propose(here, radius, scans=round_number == 0)

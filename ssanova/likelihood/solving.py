@@ -26,9 +26,9 @@ from ssanova.table import Table
 LARGE_N = 150_000
 # What is left after a last step shrinks as the rows grow, and a further pass gets dearer.
 _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
-# The search needs only a rough first fit: to this tolerance from the constant,
-_COLD_TOLERANCE = 5.0
-_WARM_TOLERANCE_A_ROW = 0.05  # and to this from the fit of a sample or of another design
+# For each row, how roughly the search may make its first fit: from the constant, and from the fit
+# of a sample or of another design.
+_COLD_TOLERANCE, _WARM_TOLERANCE = 0.002, 0.05
 _CARRY_RIDGE = 0.1
 
 
@@ -145,10 +145,8 @@ class DesignFitter:
         self._constants: dict[Family, Expansion] = {}
 
     def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
-        options, loss = (
-            self.options,
-            replace(self.loss, family=setting.family, design=setting.design),
-        )
+        options = self.options
+        loss = replace(self.loss, family=setting.family, design=setting.design)
         if loss.family not in self._constants:
             self._constants[loss.family] = nuisance.constant_fit(loss)
         penalty = Penalty(loss, self._constants[loss.family])
@@ -184,12 +182,13 @@ class DesignFitter:
         if coefficients is None:
             coefficients = loss.constant(penalty.constant.coefficients)
             if not self.pilot or loss.family.is_quadratic:
-                return coefficients, _COLD_TOLERANCE
+                return coefficients, _cold_tolerance(loss)
             # Nothing is tuned on the sample here, so it needs no score variance.
             sample = replace(loss, data=replace(self.pilot, is_weighted=False))
             precision = penalty.precision(offsets) * (self.pilot.n / loss.data.n)
-            coefficients = newton(sample, precision, coefficients, _COLD_TOLERANCE).coefficients
-        return coefficients, _WARM_TOLERANCE_A_ROW * loss.data.n
+            tolerance = _cold_tolerance(sample)
+            coefficients = newton(sample, precision, coefficients, tolerance).coefficients
+        return coefficients, _WARM_TOLERANCE * loss.data.n
 
     def carry_over(self, solution: TunedFit, design: Design) -> FloatArray | None:
         """The coefficients with which another design best repeats a solution's functions."""
@@ -214,6 +213,11 @@ class DesignFitter:
         single, system = new.layout.single, System(gram, np.full(design.n_columns, _CARRY_RIDGE))
         solved = system.solve(single.flat(projections[:, None]).T)
         return new.layout.flat(single.by_function(solved.T)[:, 0])
+
+
+def _cold_tolerance(loss: Loss) -> float:
+    """Far from the fit, a dispersion is overestimated and so hides what is left to gain."""
+    return NEWTON_TOLERANCE if loss.family.has_dispersion else _COLD_TOLERANCE * loss.data.n
 
 
 def _final_tolerance(loss: Loss) -> float:

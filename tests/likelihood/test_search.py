@@ -1,4 +1,4 @@
-"""A search that holds some λs, and the last refinement of a fit."""
+"""A search that holds some λs, and Newton-Raphson's first and last steps."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,11 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import ssanova
+from ssanova.families import FAMILIES
+from ssanova.likelihood.newton import newton, polish
+from ssanova.likelihood.nuisance import constant_fit
 from ssanova.likelihood.search import LambdaSearch
+from tests.likelihood.test_derivatives import objective_of
 
 
 @pytest.mark.parametrize("held", [0, 1])
@@ -35,6 +39,7 @@ def test_the_free_lambda_is_tuned_given_the_held_one(held, monkeypatch):
     assert len(frame) / 2 * np.log(fit.tuning.value / least) == pytest.approx(0, abs=0.1)
 
 
+@pytest.mark.filterwarnings("ignore:predicting outside")
 def test_an_interpolating_fit_is_the_same_for_counts_and_repeated_rows():
     rng = np.random.default_rng(0)
     rows, new = (pd.DataFrame(rng.uniform(size=(n, 12))).add_prefix("x") for n in (6, 20))
@@ -43,3 +48,22 @@ def test_an_interpolating_fit_is_the_same_for_counts_and_repeated_rows():
     counted = ssanova.regression(formula, rows, counts="n")
     repeated = ssanova.regression(formula, rows.loc[rows.index.repeat(rows.n)])
     np.testing.assert_allclose(counted.predict(new), repeated.predict(new), atol=1e-8, rtol=0)
+
+
+def gradient(loss, precision, optimum):
+    return loss.expand(optimum.coefficients).score - precision * optimum.coefficients
+
+
+def test_a_wild_start_is_given_up():
+    loss, beta = objective_of(FAMILIES["poisson"])
+    precision, wild = np.ones(beta.size), loss.constant(np.array([300.0]))
+    optimum = newton(loss, precision, wild, 1e-9, constant_fit(loss))
+    np.testing.assert_allclose(gradient(loss, precision, optimum), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("rough", [0.05, np.inf], ids=["the Hessian holds", "it does not"])
+def test_polishing_reaches_the_minimum(rough):
+    loss, beta = objective_of(FAMILIES["poisson"])
+    precision = np.ones(beta.size)
+    optimum = polish(loss, newton(loss, precision, loss.constant(np.array([3.0])), rough), 1e-12)
+    np.testing.assert_allclose(gradient(loss, precision, optimum), 0, atol=1e-4)
