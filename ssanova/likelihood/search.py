@@ -120,7 +120,7 @@ class LambdaSearch:
     def _propose(self, here: SearchPoint, radius: float, scans: bool) -> SearchPoint:
         """Sweep while that gains enough to spare a refit, whose cost grows with the rows."""
         bounds = self.bounds(here.offsets, radius)
-        worthwhile = _LAST_GAIN + _SWEEP_ROWS / self.criterion.loss.data.n_rows
+        worthwhile = _LAST_GAIN + (_SWEEP_ROWS / self.criterion.loss.data.n_rows) ** 2
         if self.criterion.family.is_quadratic:  # its refits read no rows
             worthwhile = np.inf
         proposal = self._sweep(here, bounds, scans)

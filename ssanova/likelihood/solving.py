@@ -28,7 +28,7 @@ LARGE_N = 150_000
 _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # For each row, how roughly the search may make its first fit: from the constant, and from the fit
 # of a sample or of another design.
-_COLD_TOLERANCE, _WARM_TOLERANCE = 0.002, 0.05
+_COLD_TOLERANCE, _WARM_TOLERANCE = 0.0005, 0.05
 _CARRY_RIDGE = 0.1
 
 
