@@ -29,6 +29,13 @@ def row_keys(table: Table, ranges: Ranges, seed: int = 0) -> Keys:
     return hash_columns((each.astype(np.int64) for each in cells), len(table), seed)
 
 
+def fingerprints(table: Table, seed: int = 0) -> Keys:
+    """The same from every bit of a row's variables and response, where no ranges are at hand."""
+    columns = (*(table.values[name] for name in sorted(table.values)), table.response)
+    # Round numbers differ only in their leading bits, which take two more rounds to spread.
+    return hash_columns((np.asarray(c, np.float64) for c in (*columns, 0, 0)), len(table), seed)
+
+
 def hash_columns(columns: Iterable[NDArray[Any]], n_rows: int, seed: int = 0) -> Keys:
     """A pseudo-random 64-bit number for each row, from the bits of its 64-bit columns."""
     keys = np.full(n_rows, seed % 2**63 + 1, dtype=np.uint64)

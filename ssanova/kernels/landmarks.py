@@ -46,20 +46,20 @@ class LandmarkBasis:
         return self.of_sections @ sections + self.of_null @ _null(self.kernel, scaled)
 
 
-def on_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
-    chosen = spread_out(points, _count(rank))
+def on_rows(points: FloatArray, people: FloatArray, rank: int, count: int = 0) -> LandmarkSet:
+    chosen = spread_out(points, count or _count(rank))
     # One variable's values are no rows, and show no more than a spline's knots.
     is_lone = points.shape[1] > 1 and people[chosen].min() < FEWEST_PEOPLE
     return LandmarkSet(points[chosen], bool(is_lone))
 
 
-def off_rows(points: FloatArray, people: FloatArray, rank: int) -> LandmarkSet:
+def off_rows(points: FloatArray, people: FloatArray, rank: int, count: int = 0) -> LandmarkSet:
     """On the rows after all, for the exact solution, or if their means are too few to span them."""
-    count, n_coordinates = _count(rank), points.shape[1]
+    count, n_coordinates = count or _count(rank), points.shape[1]
     is_rare = people < FEWEST_PEOPLE
     most_means = np.count_nonzero(~is_rare) + np.count_nonzero(is_rare) // FEWEST_PEOPLE
     if len(points) <= rank or not is_rare.any() or most_means <= max(n_coordinates, rank / 3):
-        return on_rows(points, people, rank)
+        return on_rows(points, people, rank, count)
     # Means are drawn inward, so half are left to reach the edge; many coordinates need them all.
     means = place_landmarks(points, people, min(max(count // 2, 2 * n_coordinates), count))
     return LandmarkSet(surround(means, count), shows_rows=False)

@@ -6,32 +6,19 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
-from ssanova.design.sampling import Keys
+from ssanova.design.sampling import Keys, fingerprints
 from ssanova.losses import Loss, Sums
 from ssanova.table import Table
 
-# SplitMix64's steps, after which every bit of the output depends on every bit of the input.
-_STEPS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 _SAMPLED_ROWS = 10_000
 # Copies of a row share their noise, which inflates its variance by their mean number.
 _MOST_MEAN_COPIES = 1.02
 
 
-def fingerprints(table: Table, seed: int = 0) -> Keys:
-    """64 pseudo-random bits for each row, from its variables and response."""
-    keys = np.full(len(table), (2 * seed + 1) * _STEPS[0][1] % 2**64, dtype=np.uint64)
-    for column in (*(table.values[name] for name in sorted(table.values)), table.response):
-        keys += np.asarray(column, dtype=np.float64).view(np.uint64)
-        for shift, multiplier in _STEPS:
-            keys ^= keys >> np.uint64(shift)
-            keys *= np.uint64(multiplier)
-    return keys
-
-
 def signs(table: Table, seed: int, n_draws: int) -> FloatArray:
     """Up to 64 independent draws of ±1 for each row: (draws, rows)."""
-    bits = fingerprints(table, seed) >> np.arange(n_draws, dtype=np.uint64)[:, None]
-    return np.where(bits & np.uint64(1), 1.0, -1.0)
+    bits = fingerprints(table, seed) << np.arange(n_draws, dtype=np.uint64)[:, None]
+    return np.where(bits >> np.uint64(63), 1.0, -1.0)
 
 
 def are_distinct(loss: Loss) -> bool:

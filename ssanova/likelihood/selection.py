@@ -1,9 +1,11 @@
 """Drop the terms that the criterion can do without."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ssanova.likelihood.newton import NEWTON_TOLERANCE
 from ssanova.likelihood.search import LambdaSearch, SearchPoint
+from ssanova.tuning.selection import select_backward
 
 # What a term must gain, in log-likelihood. A noise variable clears this about one time in twenty;
 # the criterion alone, which asks for no margin, keeps one in three.
@@ -16,16 +18,27 @@ def drop_terms(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
     k = len(here.offsets)
     margin = max(_LEAST_MARGIN, _MARGIN_PER_LOG_N * np.log(search.criterion.n)) * np.sqrt(k)
 
-    def without(position: SearchPoint, term: slice) -> SearchPoint:
+    terms = search.penalty.terms()
+
+    def without(position: SearchPoint, term: str) -> SearchPoint:
         offsets = position.offsets.copy()
-        offsets[:, term] = np.inf
+        offsets[:, terms[term]] = np.inf
         return search.predict(here.refit, offsets)
 
-    position = here
-    for term in sorted(search.penalty.terms().values(), key=lambda t: without(here, t).score):
-        reduced = without(position, term)
-        if reduced.score < position.score + margin:
-            position = reduced
+    costs = {term: without(here, term).score - here.score for term in terms}
+
+    def drop_weakest(position: SearchPoint, kept: Sequence[str]) -> tuple[SearchPoint, list[str]]:
+        """A term's cost seldom falls as others go, so only the least is brought up to date."""
+        reduced = {}
+        while (term := min(kept, key=costs.__getitem__)) not in reduced:
+            reduced[term] = without(position, term)
+            costs[term] = reduced[term].score - position.score
+        return reduced[term], [term]
+
+    def beats(larger: SearchPoint, smaller: SearchPoint, count: int) -> bool:
+        return bool(larger.score + count * margin <= smaller.score)
+
+    position = select_backward(here, terms, drop_weakest, beats)
     if position is here:
         return here
-    return search.run(search.visit(position.offsets, position.coefficients, NEWTON_TOLERANCE))
+    return search.run(search.visit(position.offsets, position.coefficients))

@@ -26,11 +26,11 @@ from ssanova.models.options import (
 from ssanova.progress import progress_bar
 from ssanova.records import DataRecord, MSVMDetails
 from ssanova.svm.fitting import MachineEstimate
-from ssanova.svm.machine import Key
 from ssanova.svm.rows import distinct_rows
 from ssanova.svm.training import MachineOptions, train
 from ssanova.svm.trials import CRITERIA
 from ssanova.threads import single_threaded_blas
+from ssanova.tuning.ranks import ComponentKey
 from ssanova.tuning.record import Tuning
 
 
@@ -175,7 +175,9 @@ def _check_supported(data: Any, cluster: Any, strata: Any, select: bool, lambdas
         raise DataError("select=True searches over the λs, so it cannot be combined with lambdas")
 
 
-def _shared_lambdas(fixed: FixedLambdas, classes: Sequence[Any], keys: Sequence[Key]) -> FloatArray:
+def _shared_lambdas(
+    fixed: FixedLambdas, classes: Sequence[Any], keys: Sequence[ComponentKey]
+) -> FloatArray:
     by_class = fixed.lookup(classes, keys)
     for (term, name), own in zip(keys, by_class.T, strict=True):
         if (own != own[0]).any():

@@ -51,7 +51,9 @@ def read(
 
 def _without_rows(record: FitRecord) -> FitRecord:
     data, estimate, details = record.data, record.estimate, record.details
-    has_support_vectors = isinstance(estimate, Machine) and bool(estimate.gaussians)
+    has_support_vectors = isinstance(estimate, Machine) and any(
+        each.centres_are_rows for each in estimate.gaussians
+    )
     census = data.summaries.census
     if reasons := disclosures(data.schema, estimate.design, census, data.n, has_support_vectors):
         rest = f"; and {len(reasons) - _LISTED} more" * (len(reasons) > _LISTED)

@@ -19,7 +19,7 @@ def write_machine(machine: Machine) -> Document:
                 "scale": each.coordinates.scale,
                 "sigma": each.kernel.sigma,
                 "centres": each.centres,
-                "centres_are_rows": True,
+                "centres_are_rows": each.centres_are_rows,
                 "coefficients": each.coefficients,
                 "means": each.means,
             }
@@ -44,6 +44,7 @@ def _read_gaussian(node: Node, schema: Schema, k: int) -> GaussianTerm:
         coordinates=Coordinates(term.label, names, centre, scale),
         kernel=GaussianKernel(node["sigma"].positive()),
         centres=node["centres"].array(n_centres, len(names)),
+        centres_are_rows=node["centres_are_rows"].flag(),
         coefficients=node["coefficients"].array(k, n_centres),
         means=node["means"].array(k),
     )

@@ -6,7 +6,6 @@ from ssanova.arrays import BoolArray, FloatArray
 from ssanova.svm.admm import AdmmIterate
 from ssanova.svm.grams import Gram
 from ssanova.svm.problem import HingeProblem, centre
-from ssanova.tuning.folds import N_FOLDS, deal_copies
 
 # A wide ramp steadies the count of errors, but favours wide kernels for their confidence. Past this
 # many rows it narrows, as the count steadies by itself.
@@ -54,11 +53,3 @@ def classic_gacv(problem: HingeProblem, gram: Gram, iterate: AdmmIterate) -> Flo
     leverage = gram.diagonal * copy_weights * problem.n_classes / active.sum(axis=0)
     losses: FloatArray = problem.hinge(iterate.scores) + leverage * pull
     return losses
-
-
-def fold_shares(problem: HingeProblem, generator: np.random.Generator) -> FloatArray:
-    """(folds, rows): the share of each row held out. Rows are dealt round, class by class."""
-    order = np.lexsort((generator.random(len(problem)), problem.labels))
-    dealt = deal_copies(problem.counts, np.argsort(order) % N_FOLDS, seed=int(order[0]))
-    shares: FloatArray = np.ascontiguousarray(dealt.T / problem.counts)
-    return shares

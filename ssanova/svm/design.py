@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design, Ranks, build_design
 from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import DataError
 from ssanova.formula import Factor, Term
 from ssanova.kernels.gaussian import GAUSSIAN
-from ssanova.svm.machine import Coordinates, Key, component_keys
+from ssanova.svm.machine import Coordinates, component_keys
 from ssanova.svm.rows import HingeRows
 from ssanova.svm.sample import KernelSample
+from ssanova.tuning.ranks import ComponentKey
 
 _MOST_FEATURE_BYTES = 8 * 10**9
 
@@ -27,17 +28,12 @@ class MachineDesign:
     sigmas: Mapping[str, float]  # widths that the formula does not give, but are settled
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[ComponentKey]:
         return component_keys(self.design, [factor.label for factor in self.gaussians])
 
     @property
-    def raised(self) -> Mapping[Key, int]:
+    def raised(self) -> Mapping[ComponentKey, int]:
         return {} if isinstance(self.ranks, int) else self.ranks
-
-    @property
-    def term_numbers(self) -> IntArray:
-        terms = [term for term, _ in self.keys]
-        return np.array([terms.index(term) for term in terms], dtype=np.intp)
 
     @property
     def given_sigmas(self) -> FloatArray:
@@ -78,18 +74,16 @@ class MachineDesign:
         )
 
 
-def lay_out(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> MachineDesign:
+def machine_design(
+    description: Description, ranks: Ranks, sigmas: Mapping[str, float]
+) -> MachineDesign:
     terms = description.schema.formula.terms
     exact = sorted((term.factors[0] for term in terms if _is_exact(term)), key=lambda f: f.names)
     # This also checks that the variables are numbers, and finds nothing if they are all constant.
     gaussians = tuple(factor for factor in exact if subspaces_of(factor, description, rank=1))
-    design = design_of(description, ranks, sigmas)
+    terms = tuple(term for term in terms if not _is_exact(term))
+    design = build_design(description, ranks, sigmas, terms=terms, penalize_all=True)
     return MachineDesign(description, design, gaussians, ranks, sigmas)
-
-
-def design_of(description: Description, ranks: Ranks, sigmas: Mapping[str, float]) -> Design:
-    terms = [term for term in description.schema.formula.terms if not _is_exact(term)]
-    return build_design(description, ranks, sigmas, terms=terms, penalize_all=True)
 
 
 def _is_exact(term: Term) -> bool:

@@ -33,9 +33,9 @@ class MachineEstimate:
 
 
 def fit_machine(
-    layout: MachineDesign, rows: DistinctRows, setting: Hyperparameters, report: Report
+    space: MachineDesign, rows: DistinctRows, setting: Hyperparameters, report: Report
 ) -> MachineEstimate:
-    sample = layout.sample(rows)
+    sample = space.sample(rows)
     solved, own_setting = sample, setting
     if landmarks := find_landmarks(sample, setting):
         solved = on_landmarks(sample, setting, landmarks)
@@ -60,10 +60,11 @@ def fit_machine(
             centres, coefficients = landmarks[place].centres, own @ landmarks[place].whitening
         means = np.average(kernel_sums(kernel, centres, coefficients, points), 1, rows.mass)
         by_feature[:, 0] += means
-        coordinates = layout.coordinates[place]
-        gaussians.append(GaussianTerm(coordinates, kernel, centres, coefficients, means))
+        coordinates = space.coordinates[place]
+        are_rows = not landmarks or landmarks[place].are_rows
+        gaussians.append(GaussianTerm(coordinates, kernel, centres, are_rows, coefficients, means))
 
-    machine = Machine(layout.design, by_feature[:, : len(sample.features)].copy(), tuple(gaussians))
+    machine = Machine(space.design, by_feature[:, : len(sample.features)].copy(), tuple(gaussians))
     confusion = np.zeros((sample.problem.n_classes,) * 2)
     np.add.at(confusion, (sample.problem.labels, solution.scores.argmax(axis=0)), rows.mass)
     on_margin = sample.problem.on_margin(solution.duals)

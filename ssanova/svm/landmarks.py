@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from ssanova.arrays import FloatArray
 from ssanova.kernels.gaussian import GaussianKernel
-from ssanova.kernels.placement import spread_out
+from ssanova.kernels.landmarks import off_rows
 from ssanova.svm.sample import (
     MEMORY_BUDGET,
     MOST_EXACT_ROWS,
@@ -19,7 +19,7 @@ from ssanova.svm.sample import (
 # More hardly lower the error, and the solver's time goes with the square of their number.
 _MOST_LANDMARKS = 2_500
 _FEWEST_LANDMARKS = 100
-_CANDIDATES = 10_000
+_CANDIDATES = 15_000
 # In few dimensions a kernel's rank is often so low that the interior-point method is the quicker.
 _MOST_SPANNED_DIMENSIONS = 4
 _MOST_SPANNING = 1_200  # coefficients
@@ -32,11 +32,12 @@ class Landmarks:
 
     centres: FloatArray
     whitening: FloatArray
+    are_rows: bool
 
     @staticmethod
-    def of(centres: FloatArray, factor: FloatArray) -> "Landmarks":
+    def of(centres: FloatArray, factor: FloatArray, are_rows: bool) -> "Landmarks":
         """From the lower Cholesky factor of the kernel among the centres."""
-        return Landmarks(centres, lapack.dtrtri(np.tril(factor), lower=True)[0])
+        return Landmarks(centres, lapack.dtrtri(np.tril(factor), lower=True)[0], are_rows)
 
 
 def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landmarks]:
@@ -47,7 +48,9 @@ def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landm
     if len(sample) > MOST_EXACT_ROWS:
         room = min(_MOST_LANDMARKS, MEMORY_BUDGET // (8 * len(sample)))
         count = max(room // len(gaussians), _FEWEST_LANDMARKS)
-        return [_spread_out(points, kernel, count) for points, kernel in gaussians]
+        return [
+            _placed(points, sample.problem.counts, kernel, count) for points, kernel in gaussians
+        ]
     room = min(len(sample) // 4, _MOST_SPANNING // (sample.problem.n_classes - 1))
     count = (room - len(sample.features)) // len(gaussians)
     if count <= 0 or any(points.shape[1] > _MOST_SPANNED_DIMENSIONS for points, _ in gaussians):
@@ -57,11 +60,16 @@ def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landm
     return complete if len(complete) == len(found) else []
 
 
-def _spread_out(points: FloatArray, kernel: GaussianKernel, count: int) -> Landmarks:
-    candidates = points[:: 1 + len(points) // _CANDIDATES]
-    centres = candidates[spread_out(candidates, count)]
+def _placed(
+    points: FloatArray, counts: FloatArray, kernel: GaussianKernel, count: int
+) -> Landmarks:
+    points, places = np.unique(points, axis=0, return_inverse=True)
+    people = np.bincount(places.ravel(), counts).astype(np.float64)
+    step = 1 + len(points) // _CANDIDATES
+    placed = off_rows(points[::step], people[::step], count // 2, count)
+    centres = placed.points
     factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
-    return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank])
+    return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank], placed.shows_rows)
 
 
 def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmarks | None:
@@ -71,7 +79,7 @@ def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmark
     for rank in range(most):
         row = int(unexplained.argmax())
         if unexplained[row] <= _REDUNDANT:
-            return Landmarks.of(points[chosen], factor[:rank, chosen].T)
+            return Landmarks.of(points[chosen], factor[:rank, chosen].T, are_rows=True)
         section = kernel(points[row : row + 1], points)[0] - factor[:rank, row] @ factor[:rank]
         factor[rank] = section / np.sqrt(unexplained[row])
         unexplained -= factor[rank] ** 2

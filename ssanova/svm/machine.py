@@ -8,13 +8,12 @@ from ssanova.arrays import FloatArray
 from ssanova.design.design import Design, Values
 from ssanova.kernels.gaussian import GaussianKernel
 from ssanova.svm.sample import kernel_sums
-
-Key = tuple[str, str]  # a component's term, and its own name
+from ssanova.tuning.ranks import ComponentKey
 
 _BLOCK_ROWS = 4096
 
 
-def component_keys(design: Design, gaussian_terms: list[str]) -> list[Key]:
+def component_keys(design: Design, gaussian_terms: list[str]) -> list[ComponentKey]:
     """In the order of a setting's amplitudes."""
     keys = [(component.term, component.name) for component in design.components]
     return keys + [(term, "smooth") for term in gaussian_terms]
@@ -41,6 +40,7 @@ class GaussianTerm:
     coordinates: Coordinates
     kernel: GaussianKernel
     centres: FloatArray  # the support vectors, or landmarks
+    centres_are_rows: bool  # some are training rows that few people share
     coefficients: FloatArray  # (classes, centres)
     means: FloatArray  # over the training data; taken off, so that the term averages zero
 
@@ -59,7 +59,7 @@ class Machine:
     gaussians: tuple[GaussianTerm, ...]
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[ComponentKey]:
         return component_keys(self.design, [each.coordinates.term for each in self.gaussians])
 
     @property

@@ -15,6 +15,12 @@ class HingeRows:
     values: Mapping[str, FloatArray]
     problem: HingeProblem
 
+    @property
+    def table(self) -> Table:
+        problem, labels = self.problem, self.problem.labels.astype(np.float64)
+        weights = problem.weights / problem.counts
+        return Table(self.values, labels, problem.counts, weights, np.zeros_like(weights))
+
 
 @dataclass(frozen=True)
 class DistinctRows(HingeRows):

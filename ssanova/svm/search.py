@@ -1,15 +1,17 @@
 """The search over amplitudes and widths: a coarse grid, then simplex searches from its best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.kernels.gaussian import squared_distances
+from ssanova.svm.design import MachineDesign
 from ssanova.svm.sample import Hyperparameters, KernelSample
-from ssanova.svm.trials import MachineCriterion, Trial
-from ssanova.tuning.simplex import nelder_mead
+from ssanova.svm.trials import MachineCriterion, MachineTrial
+from ssanova.tuning.simplex import Point, best_trial
+from ssanova.tuning.widths import open_widths, tune_widths
 
 # Total amplitudes, for rows of weight 1. Outside the range nothing changes but the conditioning.
 _GRID = (1.0, 15.0, 225.0)
@@ -49,26 +51,26 @@ def grid_start(judge: MachineCriterion, given_sigmas: FloatArray) -> Hyperparame
     trials = [
         judge(Hyperparameters(total * equal, sigmas)) for sigmas in widths for total in totals
     ]
-    best = min(trials, key=lambda trial: trial.value)
+    best = min(trials, key=lambda trial: trial.score)
     return next(trial for trial in trials if not judge.is_better(best, trial, errors=1.0)).setting
 
 
 def best_widths(
-    judge: MachineCriterion, multipliers: FloatArray, given_sigmas: FloatArray
-) -> Trial:
-    """Tune each σ of NaN while the λs stay fixed."""
-    is_free = np.isnan(given_sigmas)
+    judge: MachineCriterion, multipliers: FloatArray, space: MachineDesign
+) -> MachineTrial:
+    """Tune the open σs while the λs stay fixed."""
+    labels = [factor.label for factor in space.gaussians]
 
-    def at(sigmas: FloatArray) -> Trial:
+    def at(sigmas: FloatArray) -> MachineTrial:
         return judge(Hyperparameters(multipliers * judge.sample.traces(sigmas), sigmas))
 
-    best = min(map(at, _sigma_grid(judge.sample, given_sigmas)), key=lambda trial: trial.value)
-    if axes := [
-        SearchDirection(np.zeros(len(multipliers), dtype=bool), free)
-        for free in np.diag(is_free)[is_free]
-    ]:
-        return descend(judge, best, axes, judged_by=lambda setting: at(setting.sigmas))
-    return best
+    start = min(map(at, _sigma_grid(judge.sample, space.given_sigmas)), key=lambda t: t.score)
+    return tune_widths(
+        start,
+        dict(zip(labels, start.setting.sigmas, strict=True)),
+        open_widths(space.gaussians, space.sigmas),
+        lambda _, sigmas: at(np.array([sigmas[label] for label in labels])),
+    )[0]
 
 
 def overall_axes(setting: Hyperparameters, is_free: BoolArray) -> list[SearchDirection]:
@@ -81,47 +83,38 @@ def overall_axes(setting: Hyperparameters, is_free: BoolArray) -> list[SearchDir
 
 def descend(
     judge: MachineCriterion,
-    start: Trial,
+    start: MachineTrial,
     axes: Sequence[SearchDirection],
     per_axis: int = _EVALUATIONS_PER_AXIS,
     step: float = 1.0,
-    judged_by: Callable[[Hyperparameters], Trial] | None = None,
-) -> Trial:
+) -> MachineTrial:
     """One Nelder-Mead search along `axes`."""
     if not axes:
         return start
-    best = start
     amplitude_moves = _AMPLITUDE_UNIT * np.array([axis.amplitudes for axis in axes])
     sigma_moves = -_SIGMA_UNIT * np.array([axis.sigmas for axis in axes])
     least = _LEAST_AMPLITUDE * _unit(judge.sample)
     most = _MOST_AMPLITUDE / judge.sample.problem.weights.mean()
 
-    def criterion(point: list[float]) -> float:
-        nonlocal best
-        if not any(point):
-            return start.value
+    def at(_: MachineTrial, point: Point) -> MachineTrial:
         amplitudes = start.setting.amplitudes * np.exp(point @ amplitude_moves)
         if total := amplitudes.sum():
             amplitudes *= np.clip(total, least, most) / total
         sigmas = start.setting.sigmas * np.exp(point @ sigma_moves)
-        trial = (judged_by or judge)(Hyperparameters(amplitudes, sigmas))
-        best = trial if trial.value < best.value else best
-        return trial.value
+        return judge(Hyperparameters(amplitudes, sigmas))
 
-    reach = [_REACH] * len(axes)
-    nelder_mead(
-        criterion,
-        [0.0] * len(axes),
-        [-x for x in reach],
-        reach,
+    return best_trial(
+        start,
+        at,
+        [-_REACH] * len(axes),
+        [_REACH] * len(axes),
         step=step,
         point_tolerance=0.4 * step,
         max_evaluations=per_axis * len(axes),
-    )
-    return best
+    )[0]
 
 
-def reweighted(sample: KernelSample, trial: Trial) -> Hyperparameters:
+def reweighted(sample: KernelSample, trial: MachineTrial) -> Hyperparameters:
     """Share the total amplitude out by the components' norms, as a penalty on their sum would."""
     amplitudes = trial.setting.amplitudes
     squares, _ = sample.sizes(trial.setting, trial.iterate.smoothed_duals)
@@ -132,14 +125,14 @@ def reweighted(sample: KernelSample, trial: Trial) -> Hyperparameters:
     return replace(trial.setting, amplitudes=shares * amplitudes.sum())
 
 
-def refine(judge: MachineCriterion, best: Trial, is_free: BoolArray) -> Trial:
+def refine(judge: MachineCriterion, best: MachineTrial, is_free: BoolArray) -> MachineTrial:
     """Give each component its own amplitude and width."""
     if np.count_nonzero(best.setting.amplitudes) < 2:
         return best
     trial = start = best
     for _ in range(_REWEIGHTINGS):
         trial = judge(reweighted(judge.sample, trial))
-        best = trial if trial.value < best.value else best
+        best = trial if trial.score < best.score else best
     if best is not start:
         best = descend(judge, best, overall_axes(best.setting, is_free))
     axes = _single_axes(best.setting, is_free)

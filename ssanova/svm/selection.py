@@ -1,12 +1,13 @@
 """The structured machine: drop the terms that the classifier does as well without."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ssanova.arrays import IntArray
 from ssanova.svm.search import reweighted
-from ssanova.svm.trials import MachineCriterion, Trial
+from ssanova.svm.trials import MachineCriterion, MachineTrial
+from ssanova.tuning.selection import select_backward
 
 # A model with m more terms must win by this plus √m standard errors: it owes about √m of them to
 # its terms having been chosen on the same rows.
@@ -15,30 +16,20 @@ _ROWS_PER_TERM = 1.5  # and by what a term of noise gained in simulations, in mi
 _DROPPED_SHARE = 0.1  # of the remaining terms at each step, and at least one
 
 
-def select_terms(judge: MachineCriterion, start: Trial, terms: IntArray) -> Trial:
-    """Drop the weakest terms in turn, and keep the fewest that no larger set clearly beats.
+def select_terms(
+    judge: MachineCriterion, start: MachineTrial, terms: Sequence[str]
+) -> MachineTrial:
+    """`terms` has each component's. The λs are reweighted as terms go."""
 
-    `terms` numbers the term of each component.
-    """
-    path = [start]
-    while len(kept := _kept(path[-1], terms)):
-        trial = judge(reweighted(judge.sample, path[-1]))
+    def drop_weakest(trial: MachineTrial, kept: Sequence[str]) -> tuple[MachineTrial, list[str]]:
+        trial = judge(reweighted(judge.sample, trial))
         _, spreads = judge.sample.sizes(trial.setting, trial.iterate.smoothed_duals)
-        order = np.argsort(np.bincount(terms, spreads)[kept])
-        weakest = kept[order[: max(1, int(_DROPPED_SHARE * len(kept)))]]
+        in_order = sorted(kept, key=lambda term: spreads[np.isin(terms, term)].sum())
+        weakest = in_order[: max(1, int(_DROPPED_SHARE * len(kept)))]
         amplitudes = np.where(np.isin(terms, weakest), 0.0, trial.setting.amplitudes)
-        path.append(judge(replace(trial.setting, amplitudes=amplitudes)))
+        return judge(replace(trial.setting, amplitudes=amplitudes)), weakest
 
-    def is_beaten(trial: Trial) -> bool:
-        extras = (len(_kept(other, terms)) - len(_kept(trial, terms)) for other in path)
-        return any(
-            judge.is_better(other, trial, _EVIDENCE + extra**0.5, _ROWS_PER_TERM * extra)
-            for other, extra in zip(path, extras, strict=True)
-            if extra > 0
-        )
+    def beats(larger: MachineTrial, smaller: MachineTrial, count: int) -> bool:
+        return judge.is_better(larger, smaller, _EVIDENCE + count**0.5, _ROWS_PER_TERM * count)
 
-    return next(trial for trial in path[::-1] if not is_beaten(trial))
-
-
-def _kept(trial: Trial, terms: IntArray) -> IntArray:
-    return np.unique(terms[trial.setting.amplitudes > 0])
+    return select_backward(start, terms, drop_weakest, beats)

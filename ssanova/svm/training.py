@@ -1,32 +1,39 @@
 """Tune, solve, and raise ranks for as long as that pays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.design import Description, Ranks
+from ssanova.design import Component, Description, Design, Ranks
+from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.design.subspaces import data_of
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.kernels.gaussian import GAUSSIAN
 from ssanova.kernels.linear import LINEAR
 from ssanova.progress import Report, silent
-from ssanova.svm.design import MachineDesign, lay_out
+from ssanova.svm.design import MachineDesign, machine_design
 from ssanova.svm.fitting import MachineEstimate, fit_machine
-from ssanova.svm.growth import MOST_RANK, higher_ranks
-from ssanova.svm.machine import Key
+from ssanova.svm.problem import centre
 from ssanova.svm.rows import DistinctRows
 from ssanova.svm.sample import Hyperparameters
 from ssanova.svm.solution import ACCEPTED_GAP
-from ssanova.svm.trials import CriterionChoice, Trial
+from ssanova.svm.trials import CriterionChoice, MachineTrial
 from ssanova.svm.tune import MachineSearch, SearchOutcome
+from ssanova.table import in_parts
 from ssanova.tuning.folds import N_FOLDS
+from ssanova.tuning.ranks import ComponentKey, grow_ranks
 from ssanova.tuning.record import Tuning
+from ssanova.tuning.score_test import ResidualSummary
+from ssanova.tuning.widths import open_widths
 
 # Any machine would like a sharper step at its boundary; higher ranks must gain more than that does.
 _LEAST_GAIN = 0.03
 _LEAST_ROUGH_GAIN = 0.01  # with one λ for all; without it the rest of their search is spared
+_LEAST_GAIN_A_ROW = 0.005  # that the score test must foresee, for the same reason
+_ROWS_A_FEATURE = 10  # with fewer distinct rows, a rank stays as it is
 _DESCRIPTIONS = {
     "gacv": "ramp loss with each row left out, by exact perturbation on the margin set",
     "gacv-classic": "the GACV of Lee, Lin and Wahba",
@@ -42,110 +49,119 @@ class MachineOptions:
     select: bool
     seed: int
     report: Report
-    lambdas: Callable[[Sequence[Key]], FloatArray] | None = None  # if fixed, by component
+    lambdas: Callable[[Sequence[ComponentKey]], FloatArray] | None = None  # if fixed, by component
     sigmas: Mapping[str, float] = field(default_factory=dict)  # those fixed, by factor
 
 
 @dataclass(frozen=True)
-class _TunedDesign:
-    layout: MachineDesign
-    tuned: SearchOutcome
+class _TunedMachine:
+    """A machine in the outer loop. Its duals are the hinge's residuals."""
+
+    space: MachineDesign
+    rows: DistinctRows
+    options: MachineOptions
+    outcome: SearchOutcome
     path: list[tuple[Hyperparameters, float]]
+    # A class that never wins has every row on its margin, so a feature's variance is no guide.
+    own_power = None
+
+    @cached_property
+    def estimate(self) -> MachineEstimate:
+        return fit_machine(self.space, self.rows, self.outcome.best.setting, self.options.report)
+
+    @property
+    def description(self) -> Description:
+        return self.space.description
+
+    @property
+    def design(self) -> Design:
+        return self.space.design
+
+    @property
+    def sigmas(self) -> Mapping[str, float]:
+        return self.space.sigmas
+
+    @property
+    def candidates(self) -> list[Component]:
+        """Dropped ones too: selection drops a basis that is too coarse to see any signal."""
+        most = len(self.rows.problem) / _ROWS_A_FEATURE
+        return [component for component in self.design.components if component.rank < most]
+
+    def sum_residuals(self, summary: ResidualSummary) -> FloatArray:
+        table, duals = self.rows.table, centre(self.estimate.solution.duals)
+        source = in_parts(replace(table, roles={str(j): own for j, own in enumerate(duals)}))
+        return source.reduce(lambda part: summary(part, np.array([*part.roles.values()])))
+
+    def at_ranks(self, raised: Mapping[ComponentKey, int]) -> "_TunedMachine | None":
+        space = machine_design(self.description, {**self.space.raised, **raised}, self.sigmas)
+        if not space.has_room(len(self.rows.problem)):
+            return None
+        rough, best = self.outcome.rough_value, self.outcome.best.score
+        to_beat = rough - _LEAST_ROUGH_GAIN * abs(rough)
+        grown = _tune(space, self.rows, self.options, to_beat)
+        is_better = best - grown.outcome.best.score > _LEAST_GAIN * abs(best)
+        return grown if is_better and grown.outcome.rough_value <= to_beat else None
 
 
 def train(
-    description: Description, rows: DistinctRows, request: MachineOptions
+    description: Description, rows: DistinctRows, options: MachineOptions
 ) -> tuple[MachineEstimate, Tuning]:
-    ranks = request.ranks or {}
-    layout = lay_out(description, ranks, request.sigmas)
-    layout.check_room(len(rows.problem))
+    ranks = options.ranks or {}
+    space = machine_design(description, ranks, options.sigmas)
+    space.check_room(len(rows.problem))
     for factor in description.schema.formula.factors:
         if factor.kernel in (LINEAR, GAUSSIAN):  # here both are penalized in deviations
             data_of(factor, description).check_standardisable()
-    search = _search(layout, rows, request)
-    if shared := _shared_sigmas(search):
-        search = _search(lay_out(description, ranks, {**request.sigmas, **shared}), rows, request)
-    while True:
-        fitted = fit_machine(search.layout, rows, search.tuned.best.setting, request.report)
-        if request.ranks is not None or not (richer := _richer(search, fitted, rows, request)):
-            break
-        search = richer
-    _warn_of_limits(fitted, search.layout.raised if request.ranks is None else {})
-    return fitted, _record(search, fitted, rows, request)
+    tuned = _tune(space, rows, options)
+    if shared := _shared_sigmas(tuned):
+        space = machine_design(description, ranks, {**options.sigmas, **shared})
+        tuned = _tune(space, rows, options)
+    if options.ranks is None:
+        tuned = grow_ranks(tuned, MOST_COEFFICIENTS, _LEAST_GAIN_A_ROW * description.n)
+    if (solution := tuned.estimate.solution).gap > ACCEPTED_GAP:
+        warn(
+            f"the solver stopped after {solution.iterations:,} iterations at a duality gap "
+            f"of {solution.gap:.1e}, above {ACCEPTED_GAP:.0e}; try a larger λ",
+            ConvergenceWarning,
+        )
+    return tuned.estimate, _record(tuned)
 
 
-def _richer(
-    search: _TunedDesign, fitted: MachineEstimate, rows: DistinctRows, request: MachineOptions
-) -> _TunedDesign | None:
-    """The search at higher ranks, if some are wanted and prove their worth."""
-    layout, tuned = search.layout, search.tuned
-    if not (wanted := higher_ranks(layout, rows, fitted.solution.duals)):
-        return None
-    layout = lay_out(layout.description, {**layout.raised, **wanted}, layout.sigmas)
-    if not layout.has_room(len(rows.problem)):
-        return None
-    to_beat = tuned.rough_value - _LEAST_ROUGH_GAIN * abs(tuned.rough_value)
-    richer = _search(layout, rows, request, to_beat)
-    gain = tuned.best.value - richer.tuned.best.value
-    is_better = richer.tuned.rough_value <= to_beat and gain > _LEAST_GAIN * abs(tuned.best.value)
-    return richer if is_better else None
-
-
-def _search(
-    layout: MachineDesign, rows: DistinctRows, request: MachineOptions, to_beat: float = np.inf
-) -> _TunedDesign:
+def _tune(
+    space: MachineDesign, rows: DistinctRows, options: MachineOptions, to_beat: float = np.inf
+) -> _TunedMachine:
     path = []
 
-    def record(trial: Trial) -> None:
-        path.append((trial.setting, trial.value))
-        request.report(f"tuning, criterion {trial.value:.4g}")
+    def record(trial: MachineTrial) -> None:
+        path.append((trial.setting, trial.score))
+        options.report(f"tuning, criterion {trial.score:.4g}")
 
     def by_user(setting: Hyperparameters) -> float:
-        assert callable(request.criterion)
-        return request.criterion(fit_machine(layout, rows, setting, silent))
+        assert callable(options.criterion)
+        return options.criterion(fit_machine(space, rows, setting, silent))
 
-    criterion: CriterionChoice = by_user if callable(request.criterion) else request.criterion
-    tuner = MachineSearch(layout, rows, criterion, np.random.default_rng(request.seed), record)
-    if request.lambdas is None:
-        return _TunedDesign(layout, tuner.tune(request.select, to_beat), path)
-    multipliers = 1 / (2 * rows.problem.counts.sum() * request.lambdas(layout.keys))
-    return _TunedDesign(layout, tuner.tune_widths(multipliers), path)
+    criterion: CriterionChoice = by_user if callable(options.criterion) else options.criterion
+    search = MachineSearch(space, rows, criterion, options.seed, record)
+    if options.lambdas is None:
+        outcome = search.tune(options.select, to_beat)
+    else:
+        lambdas = options.lambdas(space.keys)
+        outcome = search.tune_widths(1 / (2 * rows.problem.counts.sum() * lambdas))
+    return _TunedMachine(space, rows, options, outcome, path)
 
 
-def _shared_sigmas(search: _TunedDesign) -> dict[str, float]:
+def _shared_sigmas(tuned: _TunedMachine) -> dict[str, float]:
     """The tuned widths of Gaussian main effects whose factor is also in an interaction."""
-    layout = search.layout
-    in_products = {marginal.factor for marginal in layout.design.marginals}
-    widths = zip(
-        layout.gaussians, layout.given_sigmas, search.tuned.best.setting.sigmas, strict=True
-    )
-    return {
-        f.label: float(sigma)
-        for f, given, sigma in widths
-        if f.label in in_products and np.isnan(given)
-    }
+    space, in_products = tuned.space, {marginal.factor for marginal in tuned.design.marginals}
+    widths = dict(zip(space.gaussians, tuned.outcome.best.setting.sigmas.tolist(), strict=True))
+    factors = open_widths(space.gaussians, space.sigmas)
+    return {factor.label: widths[factor] for factor in factors if factor.label in in_products}
 
 
-def _warn_of_limits(fitted: MachineEstimate, raised: Mapping[Key, int]) -> None:
-    if fitted.solution.gap > ACCEPTED_GAP:
-        warn(
-            f"the solver stopped after {fitted.solution.iterations:,} iterations at a duality gap "
-            f"of {fitted.solution.gap:.1e}, above {ACCEPTED_GAP:.0e}; try a larger λ",
-            ConvergenceWarning,
-        )
-    if capped := [term for (term, _), rank in raised.items() if rank >= MOST_RANK]:
-        warn(
-            f"{', '.join(dict.fromkeys(capped))} reached the limit of {MOST_RANK} features, so the "
-            "boundary may be smoother than the data support; try a gaussian() or periodic() term",
-            ConvergenceWarning,
-        )
-
-
-def _record(
-    search: _TunedDesign, fitted: MachineEstimate, rows: DistinctRows, request: MachineOptions
-) -> Tuning:
-    layout, judge = search.layout, search.tuned.judge
-    name, used = (c if isinstance(c, str) else "user" for c in (request.criterion, judge.criterion))
+def _record(tuned: _TunedMachine) -> Tuning:
+    space, rows, judge = tuned.space, tuned.rows, tuned.outcome.judge
+    given = tuned.options.criterion, judge.criterion
+    name, used = (each if isinstance(each, str) else "user" for each in given)
     description = _DESCRIPTIONS[used]
     if used != "user" and len(judge.sample) < len(rows.problem):
         description += f", on a stratified sample of {len(judge.sample):,} rows"
@@ -153,18 +169,18 @@ def _record(
     with np.errstate(divide="ignore"):
         points = [
             np.r_[1 / (2 * n * judge.sample.multipliers(setting)), setting.sigmas]
-            for setting, _ in search.path
+            for setting, _ in tuned.path
         ]
     return Tuning(
         criterion=name,
         description=description,
-        value=search.tuned.best.value,
-        converged=fitted.solution.gap <= ACCEPTED_GAP,
+        value=tuned.outcome.best.score,
+        converged=tuned.estimate.solution.gap <= ACCEPTED_GAP,
         evaluations=len(points) if len(points) > 1 else 0,
         names=(
-            *(f"λ {term} {component}" for term, component in layout.keys),
-            *(f"σ {factor.label}" for factor in layout.gaussians),
+            *(f"λ {term} {component}" for term, component in space.keys),
+            *(f"σ {factor.label}" for factor in space.gaussians),
         ),
         points=np.array(points),
-        values=np.array([value for _, value in search.path]),
+        values=np.array([value for _, value in tuned.path]),
     )

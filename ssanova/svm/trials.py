@@ -27,9 +27,9 @@ _LEAST_RIDGE = 0.5  # of ADMM, at amplitudes high enough for rounding error to m
 
 
 @dataclass(frozen=True)
-class Trial:
+class MachineTrial:
     setting: Hyperparameters
-    value: float
+    score: float
     losses: FloatArray | None  # each row's part in the value; a user's criterion has none
     iterate: AdmmIterate
 
@@ -51,16 +51,17 @@ class MachineCriterion:
         self,
         sample: KernelSample,
         criterion: CriterionChoice,
-        generator: np.random.Generator,
-        record: Callable[[Trial], None],
+        shares: FloatArray,
+        record: Callable[[MachineTrial], None],
     ) -> None:
+        """`shares` are (folds, rows): how much of each row a fold holds out."""
         self.sample = sample
         self.criterion = "cv" if criterion == "gacv" and not can_perturb(sample) else criterion
-        self._shares = criteria.fold_shares(sample.problem, generator)
+        self._shares = shares
         self._record = record
-        self._latest: deque[Trial] = deque(maxlen=_WARM_STARTS)
+        self._latest: deque[MachineTrial] = deque(maxlen=_WARM_STARTS)
 
-    def __call__(self, setting: Hyperparameters) -> Trial:
+    def __call__(self, setting: Hyperparameters) -> MachineTrial:
         problem = self.sample.problem
         nearest = min(self._latest, key=lambda t: _distance(t.setting, setting), default=None)
         bounds = problem.bounds
@@ -77,7 +78,7 @@ class MachineCriterion:
         iterate = settle(quick, bounds, problem.rounding, nearest.iterate if nearest else None)
 
         if callable(self.criterion):
-            trial = Trial(setting, self.criterion(setting), None, iterate)
+            trial = MachineTrial(setting, self.criterion(setting), None, iterate)
         else:
             if self.criterion == "gacv" and not setting.amplitudes.any():
                 # Constants alone cannot overfit, and may have no margin set to perturb.
@@ -92,19 +93,21 @@ class MachineCriterion:
             else:
                 losses = criteria.classic_gacv(problem, gram, iterate)
             value = float(problem.weights @ losses / problem.counts.sum())
-            trial = Trial(setting, value, losses, iterate)
+            trial = MachineTrial(setting, value, losses, iterate)
         self._latest.append(trial)
         self._record(trial)
         return trial
 
-    def is_better(self, trial: Trial, other: Trial, errors: float, rows: float = 0.0) -> bool:
+    def is_better(
+        self, trial: MachineTrial, other: MachineTrial, errors: float, rows: float = 0.0
+    ) -> bool:
         """Whether `trial` wins by so many paired standard errors, and misclassified rows more."""
         margin = 0.0
         if trial.losses is not None and other.losses is not None:
             problem, n = self.sample.problem, self.sample.problem.counts.sum()
             squares = np.square(problem.weights * (trial.losses - other.losses)) / problem.counts
             margin = (errors * np.sqrt(squares.sum()) + rows * problem.weights.sum() / n) / n
-        return trial.value < other.value - margin
+        return trial.score < other.score - margin
 
 
 def _distance(a: Hyperparameters, b: Hyperparameters) -> float:

@@ -1,1 +1,1 @@
-"""The simplex search and the folds that tune every model, and the record of a search."""
+"""The outer loop of every model: ranks, selection, widths and folds, and the simplex search."""

@@ -7,6 +7,7 @@ Written on plain lists: a search makes thousands of evaluations of a few microse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import Any, Protocol, TypeVar
 
 Point = list[float]
 
@@ -79,3 +80,34 @@ def nelder_mead(
                 simplex[1:] = [along(best, point, 0.5) for _, point in simplex[1:]]
     value, point = min(simplex, key=itemgetter(0))
     return Minimum(point, value, len(seen), converged)
+
+
+class Scored(Protocol):
+    @property
+    def score(self) -> float: ...
+
+
+Trial = TypeVar("Trial", bound=Scored)
+
+
+def best_trial(
+    start: Trial,
+    at: Callable[[Trial, Point], Trial],
+    lower: Sequence[float],
+    upper: Sequence[float],
+    **options: Any,
+) -> tuple[Trial, bool]:
+    """`nelder_mead` over whole fits: the best one, and whether the search converged.
+
+    `start` lies at the origin. `at` gets the best fit so far, from which to start the next.
+    """
+    best = start
+
+    def score(point: Point) -> float:
+        nonlocal best
+        trial = at(best, point) if any(point) else start
+        best = trial if trial.score < best.score else best
+        return trial.score
+
+    found = nelder_mead(score, [0.0] * len(lower), lower, upper, **options)
+    return best, found.converged

@@ -6,7 +6,6 @@ import pytest
 from scipy.special import expit
 
 import ssanova
-from ssanova.likelihood import adequacy
 
 
 def uniform(n, names, seed=0):
@@ -49,7 +48,7 @@ def test_resampled_rows_are_not_taken_for_signal():
 
 
 def test_the_cap_on_rank_warns(monkeypatch):
-    monkeypatch.setattr(adequacy, "MOST_MAIN_RANK", 40)
+    monkeypatch.setattr("ssanova.tuning.ranks.MOST_CURVE_RANK", 40)
     frame, rng = uniform(5000, "x")
     frame["y"] = rng.normal(np.sin(40 * np.pi * frame.x), 0.2)
     with pytest.warns(ssanova.ConvergenceWarning, match=r"cap in x \(40 features\)"):

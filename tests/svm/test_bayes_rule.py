@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ssanova
-from ssanova.svm import growth, training, tune
+from ssanova.svm import tune
 
 pytestmark = pytest.mark.filterwarnings("ignore::ssanova.DataWarning")
 
@@ -100,9 +100,8 @@ def test_rank_grows_to_fit_a_fast_wave(draw):
 
 
 def test_the_cap_on_rank_warns(draw, monkeypatch):
-    for module in (growth, training):
-        monkeypatch.setattr(module, "MOST_RANK", 40)
-    with pytest.warns(ssanova.ConvergenceWarning, match="x0 reached the limit of 40"):
+    monkeypatch.setattr("ssanova.tuning.ranks.MOST_CURVE_RANK", 40)
+    with pytest.warns(ssanova.ConvergenceWarning, match=r"cap in x0 \(40 features\)"):
         ssanova.msvm("y ~ x0", draw(1000, wave, 1))
 
 

@@ -1,0 +1,167 @@
+"""A likelihood fit in the outer loop, which moves its ranks, widths and further parameters."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Component, Description, Design, Ranks, build_design
+from ssanova.design.build import MOST_COEFFICIENTS
+from ssanova.families import Family, MeanFamily
+from ssanova.likelihood import nuisance
+from ssanova.likelihood.solving import DesignFitter, FitOptions, Specification, TunedFit, WarmStart
+from ssanova.table import Table
+from ssanova.tuning.ranks import ComponentKey, grow_ranks
+from ssanova.tuning.score_test import ResidualPass
+from ssanova.tuning.widths import open_widths, tune_widths
+
+# Both in log-likelihood.
+_LEAST_GROWTH_GAIN = 2.0
+_WIDTH_TOLERANCE = 0.05
+_FEW_ROWS = 3
+_MOST_PARAMETER_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class AdaptingFit:
+    description: Description
+    solver: DesignFitter
+    solution: TunedFit
+    follows_pilot: bool = False  # which has chosen the widths, and had its residuals tested
+
+    def adapted(self, *, warns: bool = True) -> TunedFit:
+        fit = self._with_best_parameters()._with_best_widths()
+        if self.solver.options.ranks is not None:
+            return fit.solution
+        most_columns = MOST_COEFFICIENTS // self.solution.setting.family.n_functions
+        grown = grow_ranks(fit, most_columns, warns=warns)
+        return (fit if grown is fit else grown._with_best_parameters()._with_best_widths()).solution
+
+    @property
+    def design(self) -> Design:
+        return self.solution.setting.design
+
+    @property
+    def sigmas(self) -> Mapping[str, float]:
+        return self.solution.setting.sigmas
+
+    @property
+    def score(self) -> float:
+        return self.solution.position.score
+
+    @property
+    def candidates(self) -> list[Component]:
+        """Those that selection has not dropped."""
+        offsets = self.solution.position.offsets[0]
+        return [c for c, own in zip(self.design.penalized, offsets, strict=True) if own < np.inf]
+
+    @property
+    def own_power(self) -> FloatArray:
+        solution = self.solution
+        variances = (1 - solution.edf).clip(1e-12) / solution.precision * solution.dispersion
+        return solution.loss.layout.by_function(solution.optimum.coefficients**2 / variances)
+
+    @property
+    def sum_residuals(self) -> ResidualPass | None:
+        if self.follows_pilot:
+            return None
+        loss, coefficients = self.solution.loss, self.solution.optimum.coefficients
+        return lambda summary: loss.total(coefficients, lambda b, d: summary(b.table, d.residual))
+
+    def at_ranks(self, raised: Mapping[ComponentKey, int]) -> "AdaptingFit | None":
+        setting = self._setting({**ranks_of(self.design), **raised}, self.sigmas)
+        offsets = self.solution.position.offsets.copy()
+        for place, component in enumerate(setting.design.penalized):
+            # A signal past the present features has had no say in their λ.
+            if (component.term, component.name) in raised:
+                shrinkage = np.median(component.eigenvalues) / component.eigenvalues[0]
+                offsets[:, place] = np.minimum(offsets[:, place], np.log(shrinkage))
+        to_beat = self.score - _LEAST_GROWTH_GAIN
+        start = WarmStart(offsets, self.solver.carry_over(self.solution, setting.design), to_beat)
+        grown = self._solved(setting, start)
+        margin = to_beat - grown.score
+        return (
+            grown if margin >= 0 and margin >= _chance_gain(self.solution, grown.solution) else None
+        )
+
+    def _with_best_parameters(self) -> "AdaptingFit":
+        fit = self
+        for _ in range(_MOST_PARAMETER_ROUNDS):
+            solution = fit.solution
+            family, coefficients = solution.setting.family, solution.optimum.coefficients
+            if not family.estimated:
+                return fit
+            better = nuisance.best_parameters(solution.loss, coefficients, solution.edf.sum())
+            ratios = [getattr(better, name) / getattr(family, name) for name in family.estimated]
+            if np.abs(np.log(ratios)).max() <= 2 * nuisance.PARAMETER_TOLERANCE:
+                return fit
+            start = WarmStart(solution.position.offsets, coefficients)
+            fit = self._solved(replace(solution.setting, family=better), start)
+        fit.solution.search.converged = False
+        return fit
+
+    def _with_best_widths(self) -> "AdaptingFit":
+        given = self.solver.options.sigmas or {}
+        factors = open_widths(self.description.schema.formula.factors, given)
+        if self.follows_pilot:
+            return self
+
+        def refit(best: AdaptingFit, sigmas: Mapping[str, float]) -> AdaptingFit:
+            setting = self._setting(ranks_of(self.design), sigmas)
+            return self._solved(setting, WarmStart(best.solution.position.offsets))
+
+        best, converged = tune_widths(self, self.sigmas, factors, refit, _WIDTH_TOLERANCE)
+        best.solution.search.converged &= converged
+        return best
+
+    def _setting(self, ranks: Ranks, sigmas: Mapping[str, float]) -> Specification:
+        family = self.solution.setting.family
+        design = design_at(self.description, self.solver.options, family, ranks, sigmas)
+        return Specification(family, design, sigmas)
+
+    def _solved(self, setting: Specification, start: WarmStart) -> "AdaptingFit":
+        return replace(self, solution=self.solver.solve(setting, start))
+
+
+def design_at(
+    description: Description,
+    options: FitOptions,
+    family: Family,
+    ranks: Ranks,
+    sigmas: Mapping[str, float],
+) -> Design:
+    return build_design(
+        description, ranks, sigmas, penalize_all=options.select, n_functions=family.n_functions
+    )
+
+
+def ranks_of(design: Design) -> dict[ComponentKey, int]:
+    return {(c.term, c.name): c.rank for c in design.components if c.rank}
+
+
+def _chance_gain(before: TunedFit, after: TunedFit) -> float:
+    """How much of the fall in the loss comes from noise that the family does not expect.
+
+    All of it, if a few rows make it; otherwise the share that overdispersion explains.
+    """
+    family, dispersion = before.setting.family, before.dispersion
+    if not isinstance(family, MeanFamily):  # a class is neither an outlier nor overdispersed
+        return 0.0
+    fits = [
+        (each.loss.cut, each.loss.layout.by_function(each.optimum.coefficients))
+        for each in (before, after)
+    ]
+
+    def sums(table: Table) -> FloatArray:
+        functions = (np.hstack([rows.predict(own) for rows in cut(table)]) for cut, own in fits)
+        old, new = (family.derivatives(f + family.shift(table.offset), table) for f in functions)
+        falls = (old.loss - new.loss) * table.weights / dispersion
+        variances = np.array([new.residual[0] ** 2 / dispersion, new.weight(0, 0)]) * table.weights
+        return np.asarray(np.vstack([falls, falls**2, variances]) @ table.counts)
+
+    fall, squares, observed, expected = before.loss.data.source.reduce(sums).tolist()
+    if fall <= math.sqrt(_FEW_ROWS * squares):
+        return math.inf
+    return float(fall * (1 - expected / max(observed, expected)))

@@ -1,0 +1,231 @@
+"""The score test of a component's further features against a fit's residuals.
+
+A spline's features are nearly cosines in its variable's quantiles. So the residuals are summed on
+a grid of quantiles, and one cosine transform gives the scores of hundreds of features that are
+never built. Gaussian and other joint kernels have no such likeness, and supply their own.
+
+Variances come from the residuals' own squares, so outliers and overdispersion show no pattern.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.fft import dctn
+
+from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.design import Component, Description, Design
+from ssanova.design.design import Marginal
+from ssanova.design.marginals import EDGE_SHIFT, VariableAxis
+from ssanova.design.subspaces import subspaces_of
+from ssanova.kernels.mercer import SMOOTH_PARTS
+from ssanova.table import Table
+
+# Of a block of rows, and the (functions, rows) residuals of one unweighted copy of each.
+ResidualSummary: TypeAlias = Callable[[Table, FloatArray], FloatArray]
+# One pass: the sum of a summary over all the blocks.
+ResidualPass: TypeAlias = Callable[[ResidualSummary], FloatArray]
+
+_CELLS = 2048  # enough for 45 cosines a side, the most that a product of two splines is given
+_KNOTS = 32
+_CHARGE = 1.4  # for each degree of freedom, as in the GACV
+# Past a fifth of the grid, and past a feature to ten rows, cosines are taken to see only noise.
+_NOISE_RANK, _ROWS_A_FEATURE = 400, 10
+_PRIOR_FEATURES = 30  # the weight of the belief that rows are independent
+
+
+class Band(NamedTuple):
+    """Some of a component's further features."""
+
+    gain: float  # foreseen, in log-likelihood
+    end: int  # the rank that takes them in
+
+
+NO_BAND = Band(0.0, 0)
+
+
+def foreseen_gain(power: FloatArray, degrees: FloatArray | float) -> FloatArray:
+    """What some features would take off the criterion, at the λ that suits them best.
+
+    `power` is the mean of their squared scores, which is 1 where they explain nothing.
+    """
+    power = np.maximum(power, _CHARGE)
+    return degrees / 2 * (power - _CHARGE) ** 2 / power
+
+
+def best_bands(
+    components: Sequence[Component],
+    design: Design,
+    sigmas: Mapping[str, float],
+    description: Description,
+    sum_residuals: ResidualPass,
+    builds: bool,
+) -> list[Band]:
+    """For each component, the best among bands that double in width. This takes one pass.
+
+    A joint kernel's further features cost more than a fit, so they are tested only if `builds`.
+    """
+    found = [_probe(component, design, sigmas, description, builds) for component in components]
+    if not (probes := [probe for probe in found if probe]):
+        return [NO_BAND] * len(found)
+    axes = {axis for probe in probes for axis in probe.axes}
+    knots = {a: m.lower + m.knots(_KNOTS) for a in axes for m in [description.measures[a]]}
+
+    def summary(table: Table, residuals: FloatArray) -> FloatArray:
+        scores = residuals * table.mass
+        moments = np.vstack([table.counts, scores, scores**2 / table.counts])
+        shares = {
+            axis: np.interp(axis.read(table), own, np.arange(len(own)) / max(len(own) - 1, 1))
+            for axis, own in knots.items()
+        }
+        return np.hstack([probe.sums(table, moments, shares) for probe in probes])
+
+    sums = np.split(sum_residuals(summary), np.cumsum([probe.size for probe in probes]), axis=1)
+    spectra = list(map(_spectrum, probes, sums))
+    inflation = _inflation(spectra, int(min(_NOISE_RANK, description.n / _ROWS_A_FEATURE)))
+    bands = (spectrum.best_band(inflation) for spectrum in spectra)
+    return [next(bands) if probe else NO_BAND for probe in found]
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """One component's further features: cosines on a grid, times features that are evaluated."""
+
+    rank: int
+    gridded: tuple[tuple[VariableAxis, ...], ...]  # by factor
+    plain: tuple[Marginal, ...]  # the linear and nominal parts, which are whole at any rank
+    joint: tuple[Marginal, ...]  # at a higher rank than the design's
+    side: int
+
+    @property
+    def axes(self) -> list[VariableAxis]:
+        return [axis for factor in self.gridded for axis in factor]
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return (self.side,) * len(self.axes)
+
+    @property
+    def size(self) -> int:
+        return math.prod(_widths(self.plain + self.joint) + self.grid)
+
+    def sums(
+        self, table: Table, moments: FloatArray, shares: Mapping[VariableAxis, FloatArray]
+    ) -> FloatArray:
+        """The count, the scores and their variances, for each evaluated feature in each cell.
+
+        `shares` are, roughly, those of a variable's distinct values that lie below each row's.
+        """
+        cells, n_cells = np.zeros(len(table), dtype=np.intp), math.prod(self.grid)
+        for axis in self.axes:
+            cells *= self.side
+            cells += (shares[axis] * (self.side - EDGE_SHIFT)).astype(np.intp)
+        evaluated = [marginal.features(table.values) for marginal in self.plain + self.joint]
+        sums = []
+        for features in product(*evaluated):
+            own, k = moments.copy() if features else moments, len(moments) // 2
+            for feature in features:
+                own[1:] *= feature
+                own[1 + k :] *= feature
+            sums.append([np.bincount(cells, row, n_cells) for row in own])
+        return np.hstack(sums)
+
+
+def _probe(
+    component: Component,
+    design: Design,
+    sigmas: Mapping[str, float],
+    description: Description,
+    builds: bool,
+) -> _Probe | None:
+    term = next(t for t in description.schema.formula.terms if t.label == component.term)
+    parts = {f.label: (f, part) for f, part in zip(term.factors, component.parts, strict=True)}
+    gridded, plain, joint = [], [], []
+    for marginal in (design.marginals[place] for place in component.marginals):
+        factor, part = parts[marginal.factor]
+        if part not in SMOOTH_PARTS:
+            plain.append(marginal)
+        elif factor.kernel.is_joint and not factor.kernel.is_map:
+            if not builds:
+                return None
+            rank = 2 * len(marginal.basis.eigenvalues)
+            *_, further = subspaces_of(factor, description, rank, sigmas.get(factor.label))
+            joint.append(Marginal(factor.label, factor.names, further.basis))
+        else:
+            gridded.append(tuple(VariableAxis(name, factor.period) for name in factor.names))
+    n_cells = max(
+        min(_CELLS, description.n) / math.prod(_widths(plain + joint)), 4 * component.rank
+    )
+    side = math.ceil(n_cells ** (1 / max(sum(map(len, gridded)), 1)))
+    return _Probe(component.rank, tuple(gridded), tuple(plain), tuple(joint), side)
+
+
+def _widths(marginals: Sequence[Marginal]) -> tuple[int, ...]:
+    return tuple(len(marginal.basis.eigenvalues) for marginal in marginals)
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    """Arrays are (functions, further features), the smoothest feature coming first."""
+
+    rank: int
+    power: FloatArray  # squared scores over their variances: a mean over the plain features
+    degrees: FloatArray  # of freedom, for each feature of a band that ends there
+
+    def best_band(self, inflation: FloatArray) -> Band:
+        """The first band overlaps the present features, which are coarser where rows are dense."""
+        size = self.power.shape[1]
+        edges = sorted({min(self.rank * 2**i // 2, size) for i in range(size.bit_length() + 2)})
+        widths, ends = np.diff(edges), np.array(edges[1:], dtype=np.intp)
+        power = np.add.reduceat(self.power, ends - widths, axis=1) / (widths * inflation)
+        gains = foreseen_gain(power, widths * self.degrees[:, ends - 1]).max(axis=0)
+        return max(map(Band, gains.tolist(), edges[1:]), default=NO_BAND)
+
+
+def _spectrum(probe: _Probe, sums: FloatArray) -> _Spectrum:
+    k, n_plain = len(sums) // 2, math.prod(_widths(probe.plain))
+    sums = sums.reshape(len(sums), n_plain, -1, *probe.grid)
+    counts, sums, axes = sums[0, 0, 0], sums[1:], range(-len(probe.grid), 0)
+    for axis in axes:  # a variable of few values fills few cells
+        is_filled = counts.any(axis=tuple(other for other in axes if other != axis))
+        counts, sums = counts.compress(is_filled, axis), sums.compress(is_filled, axis)
+    # A heaped value must not drown the others.
+    damping = 1 / np.maximum(counts, counts.sum() / np.count_nonzero(counts))
+    sums[:k] *= np.sqrt(damping)
+    sums[k:] *= damping
+    cosines = dctn(sums, axes=axes, norm="ortho").reshape(*sums.shape[:3], -1)
+    level = cosines[k:, ..., :1] + 1e-300
+    power = (cosines[:k] ** 2 * math.sqrt(counts.size) / level).mean(axis=1)
+    # Where the variance is uneven, neighbouring cosines have correlated scores.
+    overlap = np.zeros_like(power)
+    overlap[:, 0] = np.square(cosines[k:] / level).mean(axis=(1, 2))
+    n_axes = tuple(map(len, probe.gridded))
+    order, is_own = _smoothest_first(_widths(probe.joint), counts.shape, n_axes)
+    overlap = overlap.reshape(k, -1).take(order, axis=1).cumsum(axis=1).compress(is_own, axis=1)
+    power = power.reshape(k, -1).take(order[is_own], axis=1)
+    return _Spectrum(probe.rank, power, n_plain / np.maximum(overlap, 1))
+
+
+@lru_cache(maxsize=64)
+def _smoothest_first(
+    joint: tuple[int, ...], grid: tuple[int, ...], n_axes: tuple[int, ...]
+) -> tuple[IntArray, BoolArray]:
+    """An order of the products, and which in it are curved in every factor, as the component is."""
+    frequencies = np.indices(joint + grid).reshape(len(joint + grid), -1)
+    order = np.argsort(np.square(frequencies).sum(axis=0), kind="stable")
+    is_own, first = np.ones(len(order), dtype=bool), len(joint)
+    for count in n_axes:
+        is_own &= frequencies[first : first + count, order].sum(axis=0) > 1
+        first += count
+    return order, is_own
+
+
+def _inflation(spectra: Sequence[_Spectrum], noise_rank: int) -> FloatArray:
+    """Of each function's variances by copies of rows, which raise the power of all bands alike."""
+    noise = np.hstack([each.power[:, max(noise_rank, 4 * each.rank) :] for each in spectra])
+    total = noise.sum(axis=1, keepdims=True) + _PRIOR_FEATURES
+    return np.asarray(np.maximum(total / (noise.shape[1] + _PRIOR_FEATURES), 1))
