@@ -33,9 +33,9 @@ ResidualPass: TypeAlias = Callable[[ResidualSummary], FloatArray]
 _CELLS = 2048  # enough for 45 cosines a side, the most that a product of two splines is given
 _KNOTS = 32
 _CHARGE = 1.4  # for each degree of freedom, as in the GACV
-# Past a fifth of the grid, and past a feature to ten rows, cosines are taken to see only noise.
-_NOISE_RANK, _ROWS_A_FEATURE = 400, 10
-_PRIOR_FEATURES = 30  # the weight of the belief that rows are independent
+# Bands start within a fifth of the grid and a tenth of the rows, so finer ones can show the noise.
+_MOST_REACH, _ROWS_A_FEATURE = 400, 10
+_PRIOR_FEATURES = 10  # the weight of the belief that rows are independent
 
 
 class Band(NamedTuple):
@@ -86,8 +86,11 @@ def best_bands(
 
     sums = np.split(sum_residuals(summary), np.cumsum([probe.size for probe in probes]), axis=1)
     spectra = list(map(_spectrum, probes, sums))
-    inflation = _inflation(spectra, int(min(_NOISE_RANK, description.n / _ROWS_A_FEATURE)))
-    bands = (spectrum.best_band(inflation) for spectrum in spectra)
+    reach = int(min(_MOST_REACH, description.n / _ROWS_A_FEATURE))
+    # Copies of rows raise the power of all features alike, the finest included.
+    finest = np.hstack([each.power[:, max(reach, 4 * each.rank) :] for each in spectra])
+    floor = _noise_level(finest.sum(axis=1, keepdims=True), finest.shape[1])
+    bands = (spectrum.best_band(reach, floor) for spectrum in spectra)
     return [next(bands) if probe else NO_BAND for probe in found]
 
 
@@ -176,14 +179,25 @@ class _Spectrum:
     power: FloatArray  # squared scores over their variances: a mean over the plain features
     degrees: FloatArray  # of freedom, for each feature of a band that ends there
 
-    def best_band(self, inflation: FloatArray) -> Band:
+    def best_band(self, reach: int, floor: FloatArray) -> Band:
         """The first band overlaps the present features, which are coarser where rows are dense."""
-        size = self.power.shape[1]
+        if not (size := self.power.shape[1]):
+            return NO_BAND
         edges = sorted({min(self.rank * 2**i // 2, size) for i in range(size.bit_length() + 2)})
-        widths, ends = np.diff(edges), np.array(edges[1:], dtype=np.intp)
-        power = np.add.reduceat(self.power, ends - widths, axis=1) / (widths * inflation)
+        starts, ends = np.array([edges[:-1], edges[1:]], dtype=np.intp)
+        sums, widths = np.add.reduceat(self.power, starts, axis=1) / floor, ends - starts
+        # Correlated noise fades slowly from one band to the next. A signal must stand out from it.
+        noise = np.ones_like(sums)
+        noise[:, :-1] = _noise_level(sums[:, 1:], widths[1:])
+        power = sums / (widths * noise)
         gains = foreseen_gain(power, widths * self.degrees[:, ends - 1]).max(axis=0)
-        return max(map(Band, gains.tolist(), edges[1:]), default=NO_BAND)
+        gains[starts > max(reach, self.rank)] = 0.0
+        return max(map(Band, gains.tolist(), ends.tolist()), default=NO_BAND)
+
+
+def _noise_level(power: FloatArray, count: IntArray | int) -> FloatArray:
+    """From the summed power of `count` features that are taken to explain nothing."""
+    return np.maximum((power + _PRIOR_FEATURES) / (count + _PRIOR_FEATURES), 1)
 
 
 def _spectrum(probe: _Probe, sums: FloatArray) -> _Spectrum:
@@ -222,10 +236,3 @@ def _smoothest_first(
         is_own &= frequencies[first : first + count, order].sum(axis=0) > 1
         first += count
     return order, is_own
-
-
-def _inflation(spectra: Sequence[_Spectrum], noise_rank: int) -> FloatArray:
-    """Of each function's variances by copies of rows, which raise the power of all bands alike."""
-    noise = np.hstack([each.power[:, max(noise_rank, 4 * each.rank) :] for each in spectra])
-    total = noise.sum(axis=1, keepdims=True) + _PRIOR_FEATURES
-    return np.asarray(np.maximum(total / (noise.shape[1] + _PRIOR_FEATURES), 1))

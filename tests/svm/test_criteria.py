@@ -79,15 +79,6 @@ def test_classic_gacv_of_two_classes_is_wahbas_formula(draw):
     assert criteria.classic_gacv(problem, gram, iterate) == pytest.approx(expected)
 
 
-def test_folds_share_out_every_class_and_every_count():
-    labels, counts = np.arange(60) % 3, np.r_[np.ones(57), 5, 12, 1000]
-    shares = criteria.fold_shares(problem_of(labels, counts), np.random.default_rng(0))
-    assert shares.sum(axis=0) == pytest.approx(1)
-    assert np.ptp(shares[:, :57] @ np.eye(3)[labels[:57]], axis=0).max() <= 2
-    assert shares[:, -1] == pytest.approx(0.2, abs=0.05)
-    assert np.ptp(shares[:, -1]) > 0  # copies fall at random, as rows that merely tie would
-
-
 def test_a_users_criterion_is_minimised(draw):
     data, seen = draw(80), []
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -136,6 +137,18 @@ def test_past_the_memory_budget_landmarks_give_nearly_the_same_machine(exact, mo
     assert "landmarks" not in str(expected)
     assert expected.objective * (1 - 1e-4) <= fit.objective <= expected.objective * 1.01
     assert np.mean(fit.predict(data) == expected.predict(data)) > 0.98
+
+
+def test_landmarks_are_not_rows_and_so_may_be_saved(exact, monkeypatch, tmp_path):
+    formula, data, by_support_vectors = exact
+    with pytest.raises(ssanova.DataError, match="support vectors are training rows"):
+        by_support_vectors.save(tmp_path / "exact")
+    monkeypatch.setattr(landmarks, "MOST_EXACT_ROWS", 100)
+    monkeypatch.setattr(landmarks, "_MOST_LANDMARKS", 120)
+    ssanova.msvm(formula, data, lambdas=1e-3).save(tmp_path / "fit")
+    (term,) = ssanova.load(tmp_path / "fit").estimate.gaussians
+    assert not term.centres_are_rows
+    assert cdist(term.centres, scale(data[["x0", "x1"]])).min() > 1e-6
 
 
 def test_single_precision_reaches_the_same_objective(exact, monkeypatch):
