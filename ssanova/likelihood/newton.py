@@ -6,6 +6,8 @@ units of log-likelihood.
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.losses import Expansion, Loss
@@ -17,6 +19,7 @@ _MOST_HALVINGS = 30
 _LEAST_SHARE = 0.1
 # A Hessian still holds while each step with it leaves under this share of the last one's gain.
 _SLOW = 0.2
+_LAST_STEP = 30.0  # a step that gains under this many tolerances is likely to be the last
 _ROUNDING = 1e-13  # of the loss
 _WILD = 2.0  # times the constant's loss: from higher up, a log link descends by only 1 a step
 
@@ -46,26 +49,32 @@ def newton(
     here = loss.expand(start)
     if constant and not loss.family.is_quadratic and not here.loss <= _WILD * constant.loss:
         here = loss.expand(loss.constant(constant.coefficients))
-    return _iterate(loss, _step(loss, here, System(here.hessian, precision)), tolerance)
+    first = _step(loss, here, System(here.hessian, precision))
+    return _iterate(loss, first, tolerance, ends_fresh=True)
 
 
 def polish(loss: Loss, optimum: Optimum, tolerance: float) -> Optimum:
-    """Go on to a finer tolerance, keeping the Hessian if it holds: it is most of a pass's cost."""
-    while optimum.remaining >= tolerance:
-        closer = _step(loss, loss.expand(optimum.coefficients, optimum.expansion), optimum.system)
-        if not closer.remaining < _SLOW * optimum.remaining:
-            return _iterate(loss, optimum, tolerance)
-        optimum = closer
-    return optimum
+    """Go on to a finer tolerance, with the same Hessian if it holds."""
+    return _iterate(loss, optimum, tolerance, ends_fresh=False)
 
 
-def _iterate(loss: Loss, optimum: Optimum, tolerance: float) -> Optimum:
+def _iterate(loss: Loss, optimum: Optimum, tolerance: float, ends_fresh: bool) -> Optimum:
+    """The Hessian is most of a pass's cost, so it is kept while the gains fall quickly.
+
+    With `ends_fresh` the last steps renew it, so that the result has that of its own point.
+    """
+    last_step = _LAST_STEP * tolerance if ends_fresh else 0.0
+    previous = np.inf  # the last step's gain, if the Hessian was kept over it
     for _ in range(_MOST_STEPS):
-        if optimum.remaining < tolerance:
+        if optimum.remaining < tolerance and (previous == np.inf or not ends_fresh):
             return optimum
-        if not (here := _halve_until_lower(loss, optimum)):
+        keeps_hessian = last_step < optimum.remaining < _SLOW * previous
+        if not (here := _halve_until_lower(loss, optimum, keeps_hessian)):
             break
-        optimum = _step(loss, here, System(here.hessian, optimum.system.precision))
+        previous, system = optimum.remaining, optimum.system
+        if here.hessian is not system.hessian:
+            previous, system = np.inf, System(here.hessian, system.precision)
+        optimum = _step(loss, here, system)
     return replace(optimum, converged=False)
 
 
@@ -78,7 +87,7 @@ def _step(loss: Loss, here: Expansion, system: System) -> Optimum:
     return Optimum(here, system, here.coefficients + step, remaining)
 
 
-def _halve_until_lower(loss: Loss, optimum: Optimum) -> Expansion | None:
+def _halve_until_lower(loss: Loss, optimum: Optimum, keeps_hessian: bool) -> Expansion | None:
     def penalized(at: Expansion) -> float:
         return at.loss + float(optimum.system.precision @ at.coefficients**2) / 2
 
@@ -88,8 +97,8 @@ def _halve_until_lower(loss: Loss, optimum: Optimum) -> Expansion | None:
     ceiling = penalized(here) + 100 * _ROUNDING * abs(here.loss)
     for halvings in range(_MOST_HALVINGS):
         share = 0.5**halvings
-        # The whole step is nearly always taken, so only its pass forms a Hessian in advance.
-        trial = loss.expand(here.coefficients + share * step, here if halvings else None)
+        reuse = here if halvings or keeps_hessian else None
+        trial = loss.expand(here.coefficients + share * step, reuse)
         if penalized(trial) <= ceiling - _LEAST_SHARE * share * gain:
             return loss.expand(trial.coefficients) if halvings else trial
     return None
