@@ -163,7 +163,9 @@ class DesignFitter:
 
         if options.lambdas or not offsets.size:
             search.held[:] = True
-            position = search.visit(offsets, starts, _final_tolerance(loss))
+            # A step beyond the final tolerance, so that the Hessian is as exact as the fit.
+            tolerance = _final_tolerance(loss) ** 2 / NEWTON_TOLERANCE
+            position = search.visit(offsets, starts, tolerance)
             search.path.append((offsets, position.value))
             return TunedFit(setting, search, position)
         to_beat = np.inf if options.select else start.to_beat
