@@ -9,7 +9,6 @@ from ssanova.families import Family
 from ssanova.likelihood.adapting import AdaptingFit, design_at, ranks_of
 from ssanova.likelihood.pilot import pilot_sample
 from ssanova.likelihood.solving import (
-    LARGE_N,
     DesignFitter,
     FitOptions,
     Specification,
@@ -20,6 +19,7 @@ from ssanova.losses import Loss, Observations
 
 # Below this, fitting a pilot sample first costs more than the passes that it saves.
 _LEAST_PILOTED_N = 10_000
+LARGE_N = 150_000  # from here on the pilot is tuned too
 _LEAST_PILOT, _PILOT_SHARE, _MOST_PILOT = 2500, 1 / 12, 40_000
 # A pilot is drawn by value, so it is fair only where most rows have values of their own.
 _LEAST_CELLS_A_ROW = 10

@@ -23,7 +23,6 @@ from ssanova.losses import Expansion, Loss, Observations, Sums
 from ssanova.progress import Report, silent
 from ssanova.table import Table
 
-LARGE_N = 150_000
 # What is left after a last step shrinks as the rows grow, and a further pass gets dearer.
 _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # For each row, how roughly the search may make its first fit: from the constant, and from the fit
