@@ -6,14 +6,14 @@ hazards turn the four fits into cumulative incidences. Both are fitted to three 
 scored on the fourth. Nobody is censored before ten years, so the Brier score needs no weights.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import ssanova
 from benchmarks import peers
+from benchmarks.follow_up import DESIGNS, flchain_causes, simulate
 from benchmarks.harness import (
     Row,
     Table,
@@ -40,50 +40,6 @@ _COX = f"""lapply(levels(train$cause)[-1], function(name) {{
     gam(months ~ {MODEL.mgcv_terms()}, cox.ph(), train, weights = event)
 }})"""
 _LINEAR_PREDICTORS = "lapply(list(train, test), function(d) unname(sapply(fit, predict, d)))"
-
-
-@dataclass(frozen=True)
-class Design:
-    """Two Weibull causes, whose cumulative hazards at x = 0 are `rate`·t^`shape` and half that."""
-
-    rate: float
-    shape: float = 1.0
-    mean_stay: float = 8.0  # from entry to censoring
-    late_share: float = 0.0  # of the people enter at a uniform time
-
-
-DESIGNS = {
-    "constant hazard": Design(0.1, mean_stay=12),
-    "falling hazard": Design(0.27, shape=0.5),
-    "rising hazard": Design(0.028, shape=2),
-    "high hazard": Design(0.5, mean_stay=1.7),
-    "high hazard, late entry": Design(0.5, mean_stay=2, late_share=0.7),
-}
-
-
-def simulate(name: str, n: int, seed: int) -> tuple[pd.DataFrame, Callable[[float], pd.DataFrame]]:
-    """A cohort, and its true cumulative incidences as a function of the horizon."""
-    design, generator = DESIGNS[name], np.random.default_rng(seed)
-    x = generator.normal(size=n)
-    rates = design.rate * np.array([np.exp(0.8 * x), 0.5 * np.exp(-0.4 * x)])
-    total = rates.sum(axis=0)
-    entry = generator.uniform(0, END, n) * (generator.random(n) < design.late_share)
-    event = (entry**design.shape + generator.exponential(size=n) / total) ** (1 / design.shape)
-    leaving = np.minimum(entry + generator.exponential(design.mean_stay, n), END)
-    cause = (event <= leaving) * (1 + (generator.random(n) > rates[0] / total))
-    columns = {"x": x, "entry": entry, "time": np.minimum(event, leaving), "cause": cause}
-
-    def truth(horizon: float) -> pd.DataFrame:
-        risks = rates / total * -np.expm1(-total * horizon**design.shape)
-        return pd.DataFrame(risks.T, columns=[1, 2])
-
-    return pd.DataFrame(columns), truth
-
-
-def flchain_causes() -> pd.DataFrame:
-    people = ssanova.datasets.flchain()
-    is_kept = people["chapter"].isin(["Circulatory", "Neoplasms"]) | (people["death"] == 0)
-    return people.assign(cause=people["chapter"].where(is_kept, "Other"))
 
 
 def run() -> Iterator[Table]:

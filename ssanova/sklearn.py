@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,17 +17,21 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import class_codes, is_distributed
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.frames.labels import plain
 from ssanova.kernels.table import UserKernels
+from ssanova.models.competing_risks import competing_risks
 from ssanova.models.msvm import msvm
 from ssanova.models.polychotomous import polychotomous
 from ssanova.models.regression import regression
+from ssanova.survival.intervals import CENSORED
+from ssanova.survival.validation import concordance
+from ssanova.table import Table
 
-__all__ = ["MSVMClassifier", "PolychotomousClassifier", "SSANOVARegressor"]
+__all__ = ["MSVMClassifier", "PolychotomousClassifier", "SSANOVARegressor", "SSANOVASurvival"]
 
 _LEFT_SIDE = re.compile(r"((?:`[^`]*`|[^`~])*)~")
 _NAME = re.compile(r"`([^`]+)`|([\w.]+)")
@@ -45,10 +50,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         response = self._response(validate_data(self, y=y))
         frame = self._frame(X, reset=True)
         check_consistent_length(frame, response)
+        return self._fit(frame, response, sample_weight)
+
+    def _fit(self, frame: pd.DataFrame, response: Any, sample_weight: Any, **further: Any) -> Self:
         formula, name = _whole_formula(self.formula, list(frame.columns))
         frame = frame.copy(deep=False)
         frame[name] = response
-        options = self.get_params(deep=False)
+        options = self.get_params(deep=False) | further
         del options["formula"], options["sample_weight_as"]
         options |= self._multipliers(sample_weight, frame)
         self.model_ = self._function(formula, frame, missing="raise", progress=False, **options)
@@ -85,10 +93,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         frame: pd.DataFrame = X.set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
         return frame
 
-    def _ask(self, method: str, X: Any) -> Any:
+    def _ask(self, method: str, X: Any, *arguments: Any) -> Any:
         """The model's answer. Scorers would take a missing one for a class, so it is an error."""
         check_is_fitted(self, "model_")
-        result = getattr(self.model_, method)(self._frame(X, reset=False))
+        result = getattr(self.model_, method)(self._frame(X, reset=False), *arguments)
         is_missing = np.asarray(result.isna())
         if is_missing.any():
             row = result.index[is_missing.nonzero()[0][:1]].tolist()[0]
@@ -279,6 +287,132 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> FloatArray:
         """The mean."""
         return np.array(self._ask("predict", X))
+
+
+@dataclass(frozen=True, eq=False)
+class TimeCurve:
+    """One row's survival or cumulative hazard: `y` at the times `x`, and a function of any time."""
+
+    x: FloatArray
+    cumulative_hazard: FloatArray
+    is_survival: bool
+
+    @property
+    def y(self) -> FloatArray:
+        return self(self.x)
+
+    def __call__(self, times: Any) -> FloatArray:
+        if not np.all((self.x[0] <= np.asarray(times)) & (np.asarray(times) <= self.x[-1])):
+            raise DataError(f"times must lie within follow-up, from 0 to {self.x[-1]:g}")
+        hazard: FloatArray = np.interp(times, self.x, self.cumulative_hazard)
+        return np.exp(-hazard) if self.is_survival else hazard
+
+
+class SSANOVASurvival(_Estimator):
+    """`ssanova.competing_risks` with one cause, as an estimator of scikit-survival's kind.
+
+    `y` is a structured array of two fields: whether there was an event, and the time.
+
+    Parameters
+    ----------
+    formula, sample_weight_as
+        As in `PolychotomousClassifier`. The formula knows the time by its field's name.
+    n_intervals, criterion, lambdas, select, kernels, rank, random_state
+        As in `ssanova.competing_risks`.
+
+    Attributes
+    ----------
+    model_ : CompetingRisksFit
+    unique_times_ : array
+        The edges of its intervals, between which cumulative hazards are linear.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import ssanova
+    >>> people = ssanova.datasets.flchain()
+    >>> y = np.rec.fromarrays([people["death"] == 1, people["futime"]], names="died,days")
+    >>> X = people[["age", "sex"]]
+    >>> round(SSANOVASurvival().fit(X, y).score(X, y), 1)
+    0.8
+    """
+
+    _function = staticmethod(competing_risks)
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        n_intervals: int | None = None,
+        criterion: str | Callable[..., float] = "gacv",
+        lambdas: float | pd.DataFrame | None = None,
+        select: bool = False,
+        kernels: UserKernels | None = None,
+        rank: int | str | None = None,
+        sample_weight_as: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.formula, self.n_intervals = formula, n_intervals
+        self.criterion, self.lambdas, self.select = criterion, lambdas, select
+        self.kernels, self.rank = kernels, rank
+        self.sample_weight_as, self.random_state = sample_weight_as, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Tune and fit. The result, with its intervals, plots and `save`, is `model_`."""
+        events, times, name = _follow_up(y)
+        frame = self._frame(X, reset=True)
+        check_consistent_length(frame, events)
+        if name in frame.columns:
+            raise DataError(f"X has a column {name!r}, which is the time in y; drop or rename it")
+        censored: Any = [] if events.all() else False
+        self._fit(
+            frame.assign(**{name: times}), events, sample_weight, time=name, censored=censored
+        )
+        self.unique_times_ = np.unique(self.model_.edges)
+        return self
+
+    def predict(self, X: Any) -> FloatArray:
+        """A score of risk: the mean time lost over the whole of follow-up."""
+        check_is_fitted(self, "model_")
+        return np.array(self._ask("restricted_mean", X, self.unique_times_[-1]))[:, 0]
+
+    def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray[Any]:
+        """A function of time for each row or, with `return_array`, its `unique_times_`' values."""
+        return self._curves(X, return_array, is_survival=True)
+
+    def predict_cumulative_hazard_function(
+        self, X: Any, return_array: bool = False
+    ) -> NDArray[Any]:
+        """As `predict_survival_function`."""
+        return self._curves(X, return_array, is_survival=False)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's concordance, as in scikit-survival."""
+        (events, times, _), risks = _follow_up(y), self.predict(X)
+        check_consistent_length(risks, events)
+        ones = np.ones(len(times))
+        people = Table({}, np.where(events, 0.0, CENSORED), ones, ones, 0 * ones, {"time": times})
+        return concordance(risks, people, 0, ones)
+
+    def _curves(self, X: Any, as_array: bool, is_survival: bool) -> NDArray[Any]:
+        check_is_fitted(self, "model_")
+        survival = np.column_stack([self._ask("survival", X, end) for end in self.unique_times_])
+        hazards = -np.log(survival.clip(np.finfo(float).tiny))
+        if as_array:
+            return survival if is_survival else hazards
+        return np.array([TimeCurve(self.unique_times_, own, is_survival) for own in hazards])
+
+
+def _follow_up(y: Any) -> tuple[BoolArray, FloatArray, str]:
+    """Whether each row had an event, its time, and the name of that."""
+    names: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
+    if len(names) != 2 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
+        raise DataError(
+            "y must be a structured array of a boolean field for the event and a number for the "
+            "time, as from np.rec.fromarrays([died, days], names='died,days')"
+        )
+    return np.asarray(y[names[0]]), np.asarray(y[names[1]], dtype=np.float64), names[1]
 
 
 def _whole_formula(formula: Any, columns: list[str]) -> tuple[str, str]:

@@ -25,16 +25,23 @@ class BlockMatrix:
     between: Sparse | None = None  # (grouped, grouped), where there are several tiers
 
     @staticmethod
-    def of_functions(layout: Layout, block: Callable[[int, int], "BlockMatrix"]) -> "BlockMatrix":
-        """From the symmetric matrices `block(a, b)`, a ≥ b, over the layout of one function."""
+    def of_functions(
+        layout: Layout, block: Callable[[int, int], "BlockMatrix"], is_diagonal: bool = False
+    ) -> "BlockMatrix":
+        """From the symmetric matrices `block(a, b)`, a ≥ b, over the layout of one function.
+
+        If it `is_diagonal`, those between two functions are zero, and are not asked for.
+        """
         k, first = layout.n_functions, block(0, 0)
         if k == 1:
             return first
         q, between = len(first.dense), None
-        dense, cross = np.empty((k, q, k, q)), np.empty((k * len(first.cross), k, q))
-        within = [np.empty((g, k, r, k, r)) for g, r, _ in (own.shape for own in first.within)]
+        dense, cross = np.zeros((k, q, k, q)), np.zeros((k * len(first.cross), k, q))
+        within = [np.zeros((g, k, r, k, r)) for g, r, _ in (own.shape for own in first.within)]
         grouped = layout.places[:, layout.single.places[0].argsort()[q:]] - k * q
         for b, a in combinations_with_replacement(range(k), 2):
+            if is_diagonal and a != b:
+                continue
             own = block(a, b) if a else first
             for i, j in {(a, b), (b, a)}:
                 dense[i, :, j], cross[grouped[i], j] = own.dense, own.cross

@@ -65,13 +65,14 @@ def build_design(
             rank = _starting_rank(smooth, term, description)
             if rank:
                 rank = ranks if isinstance(ranks, int) else ranks.get((term.label, name), rank)
+            least_variance = parts[0].least_variance if len(parts) == 1 else 0.0
+            rank = len(parts[0].basis.eigenvalues) if least_variance else rank
             room = MOST_COEFFICIENTS // n_functions - start
             indices, eigenvalues, is_whole = _leading_products(parts, rank, room, term, n_functions)
             ridge = parts[0].ridge_variance if len(parts) == 1 and not penalize_all else None
+            features = places, indices, eigenvalues, start
             components.append(
-                Component(
-                    term.label, kinds, places, indices, eigenvalues, start, ridge, rank, is_whole
-                )
+                Component(term.label, kinds, *features, ridge, rank, is_whole, least_variance)
             )
             start += len(eigenvalues)
     return Design(tuple(marginals), tuple(components))

@@ -16,7 +16,9 @@ from ssanova.design.marginals import (
     measures_of,
 )
 from ssanova.design.sampling import Ranges, sample_jointly
+from ssanova.formula import Factor
 from ssanova.frames import Schema, Training
+from ssanova.kernels.kernel import Kernel
 from ssanova.kernels.measure import JointSample, Measure, standardisation
 from ssanova.table import Source, Table
 
@@ -33,6 +35,7 @@ class Description:
     is_weighted: bool
     measures: Mapping[VariableAxis, Measure]  # of every variable; a category's is that of its codes
     census: Census
+    kernels: Mapping[Factor, Kernel] = field(default_factory=dict)  # in place of the schema's
     _samples: dict[tuple[str, ...], JointSample] = field(default_factory=dict)
 
     def measure(self, name: str, period: float | None = None) -> Measure:

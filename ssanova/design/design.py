@@ -36,6 +36,7 @@ class Component:
     ridge_variance: float | None  # set if the component is unpenalized
     rank: int  # how many features of its smooth parts were asked for; 0 if it has no smooth part
     is_whole: bool  # a higher rank would add nothing
+    least_variance: float = 0.0  # of its first feature's coefficient, whatever the criterion says
 
     @property
     def name(self) -> str:

@@ -22,7 +22,7 @@ def subspaces_of(
     factor: Factor, description: Description, rank: int, sigma: float | None = None
 ) -> list[Subspace]:
     """The non-constant parts of the factor's space: none if its variables are constant."""
-    kernel = description.schema.kernel_of(factor)
+    kernel = description.kernels.get(factor) or description.schema.kernel_of(factor)
     if not kernel.is_categorical:
         _check_numeric(factor, description)
     if all(description.measure(name).width == 0 for name in factor.names):

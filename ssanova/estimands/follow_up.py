@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from ssanova.arrays import FloatArray
+from ssanova.design.design import Values
 from ssanova.errors import DataError
 from ssanova.frames import NewRows, Role, RowCheck, read_new
 from ssanova.frames.cells import RowNames
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.inference.display import shown_column
 from ssanova.inference.estimand import Estimand
+from ssanova.inference.over_time import Accumulator
 from ssanova.inference.predictors import Predictors, as_list
 from ssanova.records import CompetingRisksDetails
 from ssanova.survival.clock import TIME_CHECKS
@@ -116,6 +119,21 @@ class WindowEstimand(Estimand):
     @cached_property
     def predictors(self) -> Predictors:
         return self.follow_up.people(self.window)
+
+    @cached_property
+    def accumulator(self) -> Accumulator:
+        return Accumulator(self.functions, self.follow_up.details.clock, self.window)
+
+    @property
+    def times_stated(self) -> Mapping[str, float]:
+        start, horizon = self.window.start, self.window.horizon
+        is_late = start != 0
+        ends = {"from": start, "to": horizon} if is_late else {"by": horizon}
+        return {word: end for word, end in ends.items() if not isinstance(end, str)}
+
+    def means(self, values: Values, offset: FloatArray) -> FloatArray:
+        """(quantities, rows), without their errors."""
+        return self.link.inverse(self.linked(values, offset).value)
 
     def read(self, new: Any) -> NewRows:
         rows = self.predictors.read(new)

@@ -7,7 +7,6 @@ from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.estimands.follow_up import WindowEstimand
 from ssanova.families import LOGIT, Link
-from ssanova.inference import discrete_time
 from ssanova.inference.censored import CensoredOutcomes
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised
@@ -36,17 +35,17 @@ class CumulativeIncidence(WindowEstimand):
     def with_reference(self) -> tuple[Estimand, int]:
         return replace(self, has_survival=True), 0
 
-    def probabilities(self, values: Values, offset: FloatArray) -> FloatArray:
-        """(1 + causes, rows): of no event, then of each cause."""
-        clock = self.follow_up.details.clock
-        return discrete_time.risks(self.functions, clock, self.window, values, offset)
+    def means(self, values: Values, offset: FloatArray) -> FloatArray:
+        risks = self.accumulator.values(lambda own, _: own.risks(), values, offset)
+        return risks if self.has_survival else risks[1:]
 
     def linked(self, values: Values, offset: FloatArray) -> Linearised:
-        clock = self.follow_up.details.clock
-        risks = discrete_time.linearised_risks(self.functions, clock, self.window, values, offset)
+        risks = self.accumulator.linearised(
+            lambda own, _: own.risks(), lambda own, _: own.risk_slopes(), values, offset
+        )
         return (risks if self.has_survival else risks[1:]).linked(LOGIT)
 
     def outcomes(self, new: Any, weights: Any) -> CensoredOutcomes:
         people, start, horizon = self.follow_up.read_outcomes(self.window, new, weights)
-        risks = self.probabilities(people.values, people.offset)[1:]
+        risks = self.means(people.values, people.offset)
         return CensoredOutcomes(self.functions.labels, people, risks, start, horizon)

@@ -28,7 +28,10 @@ _HABITS = {
     "Q": "put the column's name in backticks",
     "cbind": "for successes out of a total, put the successes on the left and pass trials=",
     "Surv": "use competing_risks, with the cause on the left and the follow-up as time=",
-    "strata": "write nominal({x}) for an effect, or pass strata= for a survey design",
+    "strata": "write nominal({x}) for an effect, and nominal({x})*time, with the name of your "
+    "time, for a baseline hazard in each stratum; strata= is for a survey design",
+    "tt": "write {x} + {x}:time, with the name of your time, for an effect that changes",
+    "frailty": "write random({x})",
     "cluster": "write random({x}) for random intercepts, or pass cluster= for a survey design",
 }
 

@@ -18,6 +18,7 @@ from ssanova.survival.validation import (
     area_under_curve,
     causes_by,
     censoring_weights,
+    concordance,
 )
 from ssanova.table import Table
 
@@ -54,7 +55,8 @@ class CensoredOutcomes:
         people = self.people.take(is_present)
         self._check_reach(people)
         happened = causes_by(people, len(self.labels), self.horizon)
-        weights = people.weights * censoring_weights(people, self.horizon)
+        inverse = censoring_weights(people, self.horizon)
+        weights, of_cases = people.weights * inverse, inverse * happened.any(axis=0)
         risks, mean = self.risks[:, is_present], partial(np.average, axis=1, weights=weights)
         pairs = zip(risks, happened, strict=True)
         return pd.DataFrame(
@@ -63,6 +65,9 @@ class CensoredOutcomes:
                 "brier": mean((happened - risks) ** 2),
                 "null_brier": mean((happened - mean(happened)[:, None]) ** 2),
                 "auc": [area_under_curve(*pair, weights) for pair in pairs],
+                "concordance": [
+                    concordance(risk, people, cause, of_cases) for cause, risk in enumerate(risks)
+                ],
                 "events": happened.sum(axis=1),
                 "n": len(people),
             }

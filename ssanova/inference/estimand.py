@@ -1,5 +1,6 @@
 """What is estimated for a row, which is all that intervals, contrasts and figures need to know."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -61,6 +62,11 @@ class Estimand:
     def name(self) -> str:
         """What an axis calls it."""
         return self.predictors.schema.response.name
+
+    @property
+    def times_stated(self) -> Mapping[str, float]:
+        """The times that it is for and that no column holds, by the word that leads to each."""
+        return {}
 
     @property
     def posterior(self) -> Posterior:

@@ -28,6 +28,7 @@ from ssanova.inference.posterior import Posterior
 from ssanova.inference.predictors import Predictors
 from ssanova.likelihood.estimate import Estimate
 from ssanova.records import CompetingRisksDetails, FitRecord, MSVMDetails, PolychotomousDetails
+from ssanova.survival.hazard import Hazards
 from ssanova.svm.machine import Machine
 
 NO_EVENT = "no event"
@@ -92,7 +93,9 @@ class LikelihoodFunctions:
 
     def scale(self, name: Callable[[Any], str]) -> str:
         """What the terms are parts of, in the words that `name` has for labels."""
-        if not isinstance(family := self.estimate.family, MeanFamily):
+        if type(family := self.estimate.family) is Hazards:
+            return "log hazard"
+        if not isinstance(family, MeanFamily):
             return f"log odds\nvs {name(self.reference)}"
         return _LINK_WORDS.get(family.link.name, f"{family.link.name} of ") + name(self.labels[0])
 
@@ -140,9 +143,10 @@ def functions_of(record: FitRecord, training_frame: pd.DataFrame | None) -> Func
         labels = (response.name,)
         return LikelihoodFunctions(predictors, estimate, labels, labels, np.eye(1), np.zeros(1))
     family = estimate.family
-    assert isinstance(family, Multinomial)
-    fitted = tuple(classes[code] for code in family.codes[1:])
-    placing = np.eye(len(classes))[:, family.codes[1:]]  # gives each class its logit, or else 0
+    assert isinstance(family, Multinomial | Hazards)
+    codes = family.codes[-family.n_functions :]
+    fitted = tuple(classes[code] for code in codes)
+    placing = np.eye(len(classes))[:, codes]  # gives each class its function, or else 0
     if isinstance(details, CompetingRisksDetails):
         predictors, zeros = replace(predictors, times=details.clock.values), np.zeros(len(classes))
         n_parts = len(details.clock.intervals)
@@ -158,6 +162,7 @@ def functions_of(record: FitRecord, training_frame: pd.DataFrame | None) -> Func
             n_parts=n_parts,
         )
     assert isinstance(details, PolychotomousDetails)
+    assert isinstance(family, Multinomial)
     reference, shifts = family.reference, details.prior_shifts
     return LikelihoodFunctions(
         predictors,

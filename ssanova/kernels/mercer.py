@@ -31,6 +31,7 @@ class Subspace:
     basis: Basis
     is_whole: bool = True  # the basis holds every feature that the data could tell apart
     ridge_variance: float | None = None  # set where the main effect goes unpenalized
+    least_variance: float = 0.0  # as in `Component`; if set, the main effect has every feature
 
     @property
     def is_smooth(self) -> bool:

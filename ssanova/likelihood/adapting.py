@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class AdaptingFit:
         if self.follows_pilot:
             return None
         loss, coefficients = self.solution.loss, self.solution.optimum.coefficients
-        return lambda summary: loss.total(coefficients, lambda b, d: summary(b.table, d.residual))
+        return partial(loss.sum_residuals, coefficients)
 
     def at_ranks(self, raised: Mapping[ComponentKey, int]) -> "AdaptingFit | None":
         setting = self._setting({**ranks_of(self.design), **raised}, self.sigmas)

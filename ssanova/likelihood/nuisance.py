@@ -12,7 +12,7 @@ from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import Derivatives, Family
 from ssanova.likelihood.newton import Optimum, newton
-from ssanova.losses import Expansion, Loss, RowBlock, Sums
+from ssanova.losses import Expansion, Loss, RowBlock
 
 # In the logarithm of a family's further parameter.
 PARAMETER_TOLERANCE = 0.01
@@ -24,9 +24,7 @@ def constant_fit(loss: Loss) -> Expansion:
     """The loss about the best constant."""
     loss, family = replace(loss, design=Design((), ()), cache_bytes=0), loss.family
     zero = np.zeros(family.n_functions)
-    observed, size, offset = loss.total(
-        zero, lambda b, _: Sums(family.constant_sums(b.table))
-    ).items
+    observed, size, offset = loss.constant_sums()
     with suppress(FloatingPointError), np.errstate(all="ignore"):
         level = family.linked(observed / size)
         if np.isneginf(level).any() and np.isfinite(size):

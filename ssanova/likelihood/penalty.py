@@ -67,10 +67,14 @@ class Penalty:
         self.log_unit = np.log(self._halving * leading * family.stated_loss / (2 * n))
         spread = [self._shape[component.columns.stop - 1] for component in self.components]
         self.lowest = np.broadcast_to(-np.log(spread) - _UNSHRUNK, self.log_unit.shape)
+        least = np.array([component.least_variance for component in self.components])
+        self.highest = -np.log(np.maximum(self._halving * least, np.exp(-OFF)))
+        self.highest[:, least == 0] = OFF
 
         is_curve = [len(c.marginals) == 1 and c.rank > 0 for c in self.components]
         self.first_offsets = np.zeros_like(self.log_unit)
         self.first_offsets[:, np.flatnonzero(is_curve)] = -max(0, np.log(n / _PLAIN_N))
+        self.first_offsets = self.first_offsets.clip(max=self.highest)
 
         self._ridge = np.zeros((len(information), design.n_columns))
         ridge = np.maximum(0 if family.has_dispersion else RIDGE, _LEAST_RIDGE * information)

@@ -110,7 +110,7 @@ class LambdaSearch:
     def bounds(self, offsets: FloatArray, radius: float) -> FloatArray:
         """The lowest and the highest offsets within `radius`."""
         lower = np.maximum(offsets.clip(max=OFF) - radius, self.penalty.lowest)
-        upper = np.minimum(offsets + radius, OFF)
+        upper = np.minimum(offsets + radius, self.penalty.highest)
         return np.where(self._is_fixed(offsets), offsets, [lower, upper])
 
     def _is_fixed(self, offsets: FloatArray) -> BoolArray:

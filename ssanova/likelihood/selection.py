@@ -18,7 +18,8 @@ def drop_terms(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
     k = len(here.offsets)
     margin = max(_LEAST_MARGIN, _MARGIN_PER_LOG_N * np.log(search.criterion.n)) * np.sqrt(k)
 
-    terms = search.penalty.terms()
+    needed = {each.term for each in search.penalty.components if each.least_variance}
+    terms = {term: own for term, own in search.penalty.terms().items() if term not in needed}
 
     def without(position: SearchPoint, term: str) -> SearchPoint:
         offsets = position.offsets.copy()

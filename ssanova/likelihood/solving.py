@@ -15,7 +15,7 @@ from ssanova.likelihood import nuisance
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
-from ssanova.likelihood.penalty import OFF, Penalty
+from ssanova.likelihood.penalty import Penalty
 from ssanova.likelihood.refitting import descend_by_refits, finish_by_refits
 from ssanova.likelihood.search import LambdaSearch, SearchPoint
 from ssanova.likelihood.selection import drop_terms
@@ -156,7 +156,7 @@ class DesignFitter:
         if options.lambdas:
             offsets = np.log(options.lambdas(loss.design)) - penalty.log_unit
         elif start.offsets is not None and start.offsets.shape == offsets.shape:
-            offsets = start.offsets.clip(penalty.lowest, OFF)
+            offsets = start.offsets.clip(penalty.lowest, penalty.highest)
         coefficients, tolerance = self._first_guess(loss, penalty, offsets, start)
         starts = [coefficients] * len(criterion.trainings)
 

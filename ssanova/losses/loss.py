@@ -1,7 +1,7 @@
 """The summed loss of a design on some rows: one pass gives its quadratic expansion."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
@@ -23,6 +23,7 @@ class _Additive(Protocol):
 
 
 Total = TypeVar("Total", bound=_Additive)
+Block = TypeVar("Block")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,20 @@ class Expansion:
     score: FloatArray  # the negative gradient
     hessian: BlockMatrix
     score_variance: BlockMatrix | None  # the Hessian with squared weights, if there are weights
+
+    @staticmethod
+    def of(
+        coefficients: FloatArray,
+        loss: float,
+        score: FloatArray,
+        hessians: Sequence[BlockMatrix],
+        reuse: "Expansion | None",
+    ) -> "Expansion":
+        """With the Hessian and any score variance that were summed, or else those of `reuse`."""
+        if reuse:
+            return replace(reuse, coefficients=coefficients, loss=loss, score=score)
+        variance = hessians[1] if len(hessians) > 1 else None
+        return Expansion(coefficients, loss, score, hessians[0], variance)
 
     def at(self, coefficients: FloatArray) -> "Expansion":
         """The same quadratic, about another point."""
@@ -126,35 +141,37 @@ class Loss(ABC):
         """One pass: the sum of `function` over the blocks of rows."""
         family, by_function = self.family, self.layout.by_function(coefficients)
 
-        def over(blocks: Iterable[RowBlock]) -> Total | None:
-            total = None
-            # A step that overflows has an infinite loss, and is halved.
-            with np.errstate(over="ignore", invalid="ignore"):
-                for rows in blocks:
-                    f = rows.predict(by_function) + family.shift(rows.table.offset)
-                    total = _add(total, function(rows, family.derivatives(f, rows.table)))
-            return total
+        def of_block(rows: RowBlock) -> Total:
+            f = rows.predict(by_function) + family.shift(rows.table.offset)
+            return function(rows, family.derivatives(f, rows.table))
 
-        merge: Callable[[Total | None, Total | None], Total | None] = _add
-        if self._blocks:
-            total = self._blocks.reduce(over, merge)
-        else:
-            cut = self.cut
-            total = self.data.source.reduce(lambda table: over(cut(table)), merge)
-        assert total is not None
-        return total
+        return summed(self._blocks, self.data.source, self.cut, of_block)
+
+    def constant_sums(self) -> tuple[Any, ...]:
+        """The family's, over all the rows."""
+        zero, of_table = np.zeros(self.layout.size), self.family.constant_sums
+        return self.total(zero, lambda rows, _: Sums(of_table(rows.table))).items
+
+    def sum_residuals(
+        self, coefficients: FloatArray, summary: Callable[[Table, FloatArray], Total]
+    ) -> Total:
+        """One pass: the sum of a summary of rows and their (functions, rows) residuals."""
+        return self.total(coefficients, lambda rows, at: summary(rows.table, at.residual))
 
     def expand(self, coefficients: FloatArray, reuse: Expansion | None = None) -> Expansion:
         """The loss and score here, with the Hessian here or, far more cheaply, that of `reuse`."""
         if self._exact:
             return self._exact[0].at(coefficients)
         layout, n_hessians = self.layout, 0 if reuse else 1 + self.data.is_weighted
+        is_separable = self.family.is_separable
 
         def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
             def hessian(mass: FloatArray) -> BlockMatrix:
                 """Σ mass_i W_i ⊗ x_i x_i'."""
                 weight = derivatives.weight
-                return BlockMatrix.of_functions(layout, lambda a, b: rows.gram(weight(a, b) * mass))
+                return BlockMatrix.of_functions(
+                    layout, lambda a, b: rows.gram(weight(a, b) * mass), is_separable
+                )
 
             mass = rows.table.mass
             weightings = [mass, mass * rows.table.weights] if n_hessians > 1 else [mass]
@@ -163,20 +180,45 @@ class Loss(ABC):
             return Sums((float(mass @ derivatives.loss), score, *hessians))
 
         loss, score, *hessians = self.total(coefficients, sums).items
-        if reuse:
-            return replace(reuse, coefficients=coefficients, loss=loss, score=layout.flat(score))
-        variance = hessians[1] if self.data.is_weighted else None
-        expansion = Expansion(coefficients, loss, layout.flat(score), hessians[0], variance)
-        if self.family.is_quadratic:
+        expansion = Expansion.of(coefficients, loss, layout.flat(score), hessians, reuse)
+        if self.family.is_quadratic and not reuse:
             self._exact.append(expansion)
         return expansion
 
-    @cached_property
-    def _blocks(self) -> Source[list[RowBlock]] | None:
-        data, cut = self.data, self.cut
-        if data.source.in_memory and 8 * data.n_rows * self.numbers_a_row <= self.cache_bytes:
+    def kept(
+        self, cut: Callable[[Table], Iterable[Block]], numbers_a_row: int
+    ) -> Source[list[Block]] | None:
+        """The blocks of all the rows, if there is room to keep them between passes."""
+        data = self.data
+        if data.source.in_memory and 8 * data.n_rows * numbers_a_row <= self.cache_bytes:
             return data.source.map(lambda table: list(cut(table)))
         return None
+
+    @cached_property
+    def _blocks(self) -> Source[list[RowBlock]] | None:
+        return self.kept(self.cut, self.numbers_a_row)
+
+
+def summed(
+    kept: Source[list[Block]] | None,
+    source: Source[Table],
+    cut: Callable[[Table], Iterable[Block]],
+    function: Callable[[Block], Total],
+) -> Total:
+    """One pass over the blocks that were `kept`, or else over those cut afresh from `source`."""
+
+    def over(blocks: Iterable[Block]) -> Total | None:
+        total = None
+        # A step that overflows has an infinite loss, and is halved.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for block in blocks:
+                total = _add(total, function(block))
+        return total
+
+    merge: Callable[[Total | None, Total | None], Total | None] = _add
+    total = kept.reduce(over, merge) if kept else source.reduce(lambda t: over(cut(t)), merge)
+    assert total is not None
+    return total
 
 
 def _add(a: Total | None, b: Total | None) -> Total | None:

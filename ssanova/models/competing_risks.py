@@ -9,26 +9,20 @@ import pandas as pd
 
 from ssanova.design import describe
 from ssanova.design.summaries import summarise
-from ssanova.errors import DataError
-from ssanova.frames import Role, read_training
-from ssanova.frames.labels import plain
+from ssanova.errors import DataError, DataWarning, warn
+from ssanova.formula.tokens import quote
+from ssanova.frames import Role, Training, read_training
+from ssanova.frames.labels import listed, plain
 from ssanova.kernels.table import UserKernels
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.competing_risks_fit import CompetingRisksFit
 from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.records import CompetingRisksDetails, DataRecord
-from ssanova.survival.clock import (
-    TIME_CHECKS,
-    check_follow_up,
-    exposures,
-    on_the_clock,
-    set_clock,
-    with_time_at_risk,
-)
-from ssanova.survival.hazard import DiscreteHazard
+from ssanova.survival.clock import TIME_CHECKS, check_follow_up, set_clock, with_time_at_risk
+from ssanova.survival.hazard import Hazards
 from ssanova.survival.intervals import CENSORED
-from ssanova.survival.risk_sets import IntervalLoss
+from ssanova.survival.loss import HazardLoss
 from ssanova.threads import single_threaded_blas
 
 
@@ -56,8 +50,8 @@ def competing_risks(
 ) -> CompetingRisksFit:
     """Estimate the risk of each of several competing causes from censored follow-up.
 
-    Follow-up is cut into intervals, in each of which a person survives or has an event of one
-    cause. Each cause's log odds against survival is the formula plus a smooth function of time.
+    Each cause's log hazard is the formula plus a smooth baseline in time. With one cause, this is
+    survival analysis, and `linear()` and nominal terms have the hazard ratios of Cox regression.
 
     Parameters
     ----------
@@ -68,14 +62,16 @@ def competing_risks(
         A row for each person; of pandas, polars, Arrow or Dask. It is never changed.
     time : str
         The column of times to the event or to censoring: numbers from 0, or durations.
-    censored : label or None
-        The cause of those still at risk when last seen, None meaning blank.
+    censored : label, None or []
+        The cause of those still at risk when last seen, which must occur. None means blank, and
+        ``[]`` that nobody is censored.
     entry : str, optional
         The column of times at which people came under observation, if not 0.
     n_intervals : int, optional
-        The most intervals to cut follow-up into. By default 20, or up to 60 if hazards are high.
+        The most intervals to cut follow-up into. By default 30 to 64, by the number of events.
     criterion, lambdas, counts, weights, cluster, strata, subset, select
-        As in `polychotomous`.
+        As in `polychotomous`. `strata` are a survey's: for a baseline hazard in each level of `g`,
+        write ``g * time`` in the formula.
     kernels, rank, missing, progress, random_state
         As in `polychotomous`. A missing time is always an error.
 
@@ -93,8 +89,10 @@ def competing_risks(
     0  0.2
     """
     time, entry = _column("time", time), None if entry is None else _column("entry", entry)
-    if pd.api.types.is_list_like(censored):
+    labels = list(censored) if pd.api.types.is_list_like(censored) else [censored]
+    if len(labels) > 1:
         raise DataError(f"censored must be one label or None, not {censored!r}; merge those labels")
+    censored = labels[0] if labels else None
     kernels = read_kernels(kernels)
     with single_threaded_blas():
         training = read_training(
@@ -112,25 +110,49 @@ def competing_risks(
             implied=time,
         )
         check_follow_up(training, time, entry)
+        _check_censoring(training, labels)
+        if strata is not None and weights is None:
+            term = f"nominal({quote(strata) if isinstance(strata, str) else 'g'})*{quote(time)}"
+            warn(
+                "strata= gives the strata of a survey, which change only the standard errors; for "
+                f"a baseline hazard in each stratum, as in Cox regression, add {term} to the "
+                "formula instead",
+                DataWarning,
+            )
         description = describe(training)
-        clock = set_clock(description, time, n_intervals)
         masses = class_masses(description)
         codes = canonical_order(description, masses)
-        exposure = training.source.reduce(partial(exposures, clock))
-        description = on_the_clock(description, clock, exposure)
-        summaries = with_time_at_risk(summarise(description), description, clock)
+        description, clock, exposure = set_clock(description, time, n_intervals)
+        summaries = with_time_at_risk(summarise(description), description, clock, exposure)
         details = CompetingRisksDetails(masses, time, entry, plain(censored), clock)
         make = partial(CompetingRisksFit, DataRecord.of(training, summaries), details=details)
-        family = DiscreteHazard((CENSORED, *codes), CENSORED, float(exposure.sum() / training.n))
+        family = Hazards(codes, exposure.intervals_at_risk / training.n)
         return fit_model(
             make,
             training,
             description,
-            IntervalLoss(family, observations_of(training), clock),
+            HazardLoss(family, observations_of(training), clock, exposure),
             [training.schema.response.levels[code] for code in codes],
             Request(criterion, lambdas, rank, select, progress, random_state),
             # The censored come last, where their code of -1 finds them.
             class_mass=np.append(masses, max(training.n - masses.sum(), 1.0)),
+        )
+
+
+def _check_censoring(training: Training, labels: list[Any]) -> None:
+    """A label that nobody has would turn the living into a cause of death."""
+    response = training.schema.response
+    has_censored = training.source.reduce(lambda rows: (rows.response == CENSORED).any(), max)
+    if has_censored and not labels:
+        raise DataError(
+            f"the cause {response.name!r} is blank in some rows, but censored=[]; fill it in, or "
+            "pass censored=None if blank means still at risk"
+        )
+    if labels and not has_censored:
+        raise DataError(
+            f"censored={plain(labels[0])!r} never occurs in {response.name!r}, which has "
+            f"{listed(response.levels)}; give the label of those still at risk, or censored=[] if "
+            "everyone had an event"
         )
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ssanova.estimands.follow_up import FollowUp
-from ssanova.estimands.risk import CumulativeIncidence
+from ssanova.estimands.questions import Questions
 from ssanova.frames import is_distributed, lazily
 from ssanova.inference import curves
 from ssanova.inference.calibration import calibration
@@ -19,6 +18,7 @@ from ssanova.inference.functions import decomposition
 from ssanova.inference.intervals import intervals
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.plots import estimands as figures
+from ssanova.plots.over_time import plot_over_time
 from ssanova.records import CompetingRisksDetails
 
 if TYPE_CHECKING:
@@ -32,8 +32,9 @@ if TYPE_CHECKING:
 class CompetingRisksFit(LikelihoodFit):
     """The result of `competing_risks`.
 
-    `horizon` and `start` are everywhere as in `cumulative_incidence`. Other options are those of
-    the `PolychotomousFit` method of the same name.
+    `horizon` and `start` are everywhere as in `cumulative_incidence`. `quantity` is "risk",
+    "hazard" or "restricted_mean", as in the methods of those names. Other options are those of the
+    `PolychotomousFit` method of the same name.
     """
 
     details: CompetingRisksDetails
@@ -69,22 +70,51 @@ class CompetingRisksFit(LikelihoodFit):
         >>> fit.cumulative_incidence({"age": [60, 80]}, 3652)[1].round(1).tolist()
         [0.1, 0.6]
         """
-        risks: pd.DataFrame = self._chances(new, horizon, start, of_causes=True)
-        return risks
+        return self._table("risk", horizon, start, new)
 
     def survival(self, new: Any, horizon: Any, *, start: Any = None) -> pd.Series[float]:
         """The chance of no event by the horizon: 1 less the sum of `cumulative_incidence`."""
-        chances: pd.Series[float] = self._chances(new, horizon, start, of_causes=False)
-        return chances
+        if is_distributed(new):
+            function = partial(self.survival, horizon=horizon, start=start)
+            return self._lazily(function, horizon, start, new)  # type: ignore[no-any-return]
+        return self._ask.survival(horizon, start, new)
+
+    def hazard(self, new: Any, time: Any) -> pd.DataFrame:
+        """Each cause's rate for a unit of time, among those without an event by `time`.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> people = ssanova.datasets.flchain()
+        >>> fit = ssanova.competing_risks("death ~ age", people, time="futime", censored=0)
+        >>> round(365 * fit.hazard({"age": 80}, 1826)[1].item(), 1)
+        0.1
+        """
+        return self._table("hazard", time, None, new)
+
+    def restricted_mean(self, new: Any, horizon: Any, *, start: Any = None) -> pd.DataFrame:
+        """The mean time lost to each cause by the horizon: the area under its incidence.
+
+        The restricted mean survival time is the length of the window less their sum.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> people = ssanova.datasets.flchain()
+        >>> fit = ssanova.competing_risks("death ~ age", people, time="futime", censored=0)
+        >>> round(fit.restricted_mean({"age": 80}, 3652)[1].item() / 365)
+        3
+        """
+        return self._table("restricted_mean", horizon, start, new)
 
     def decision_function(self, new: Any) -> pd.DataFrame:
-        """Each cause's log odds against survival, for one unit of time: about its log hazard.
+        """Each cause's log hazard, for one unit of time.
 
         It is at the time in `new` or, without that column, averaged over follow-up.
         """
         if is_distributed(new):
             return lazily(new, self.decision_function)  # type: ignore[no-any-return]
-        functions, predictors = self.functions, self._follow_up.terms_in(new)
+        functions, predictors = self.functions, self._ask.follow_up.terms_in(new)
         rows = predictors.read(new)
         logits = functions.constant().estimate + rows.offset
         for term in predictors.schema.formula.terms:
@@ -94,18 +124,24 @@ class CompetingRisksFit(LikelihoodFit):
     def components(
         self, new: Any = None, level: float = 0.95, simultaneous: bool = False
     ) -> pd.DataFrame:
-        """Each term's part of each cause's log odds, as for other fits.
+        """Each term's part of each cause's log hazard, as for other fits.
 
         Given rows without the time column, the terms in time are left out: they average to zero.
         """
         return decomposition(
-            self.functions, self._follow_up.terms_in(new), new, level, simultaneous
+            self.functions, self._ask.follow_up.terms_in(new), new, level, simultaneous
         )
 
     def intervals(
-        self, new: Any, level: float = 0.95, *, horizon: Any, start: Any = None
+        self,
+        new: Any,
+        level: float = 0.95,
+        *,
+        horizon: Any,
+        start: Any = None,
+        quantity: str = "risk",
     ) -> pd.DataFrame:
-        """`cumulative_incidence` with intervals: `row`, `class`, `estimate`, `lower`, `upper`.
+        """The `quantity` with intervals: `row`, `class`, `estimate`, `lower`, `upper`.
 
         Examples
         --------
@@ -115,7 +151,7 @@ class CompetingRisksFit(LikelihoodFit):
         >>> fit.intervals(people.head(3), horizon=3652).shape
         (3, 5)
         """
-        return intervals(self._risk(horizon, start, by_row=True), new, level)
+        return intervals(self._ask.estimand(quantity, horizon, start, by_row=True), new, level)
 
     def contrast(
         self,
@@ -124,15 +160,18 @@ class CompetingRisksFit(LikelihoodFit):
         scale: str | None = None,
         level: float = 0.95,
         *,
-        horizon: Any,
+        horizon: Any = None,
         start: Any = None,
+        quantity: str = "risk",
         average: bool = False,
         weights: Any = None,
     ) -> pd.DataFrame:
-        """Compare the cumulative incidences of rows `a` with those of rows `b`.
+        """Compare rows `a` with rows `b`.
 
-        `scale` is "risk_ratio" (the default), "difference", or "odds_ratio", of the odds of each
-        cause against no event. Ratios of hazards are in `coefficients` and `components`.
+        Without a horizon, `scale` is "hazard_ratio". That needs one only for an effect that changes
+        with time, and is then the ratio at that time. Risks have "risk_ratio" (the default),
+        "difference" and "odds_ratio", of the odds of each cause against no event. The other
+        quantities have "ratio" and "difference".
 
         Examples
         --------
@@ -143,22 +182,34 @@ class CompetingRisksFit(LikelihoodFit):
         >>> bool(fit.contrast(men, women, horizon=3652, average=True)["lower"].item() > 1)
         True
         """
-        risk = self._risk(horizon, start, by_row=True)
-        return contrast(risk, a, b, scale, level, average=average, weights=weights)
+        differing = None if average else (a, b)
+        compared = self._ask.compared(quantity, scale, horizon, start, differing)
+        return contrast(compared, a, b, scale, level, average=average, weights=weights)
 
     def contrast_curve(
         self,
         x: str,
         reference: Any = None,
         *,
-        horizon: Any,
+        horizon: Any = None,
         start: Any = None,
+        quantity: str = "risk",
+        at: Mapping[str, Any] | None = None,
         scale: str | None = None,
         **options: Any,
     ) -> pd.DataFrame:
-        """The `contrast` of each value of the column `x` against one value of it."""
-        risk = self._risk(horizon, start)
-        return curves.contrast_curve(risk, x, reference, scale=scale, **options)
+        """The `contrast` of each value of the column `x` against one value of it.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> people = ssanova.datasets.flchain()
+        >>> fit = ssanova.competing_risks("death ~ age + sex", people, time="futime", censored=0)
+        >>> fit.contrast_curve("age", 65, at={"age": [65, 75]})["estimate"].round().tolist()
+        [1.0, 3.0]
+        """
+        compared, at = self._ask.compared_along(x, quantity, scale, horizon, start, at)
+        return curves.contrast_curve(compared, x, reference, at=at, scale=scale, **options)
 
     def slopes(
         self,
@@ -166,11 +217,12 @@ class CompetingRisksFit(LikelihoodFit):
         *,
         horizon: Any,
         start: Any = None,
+        quantity: str = "risk",
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """The change in cumulative incidence for each unit of the column `x`, along its range."""
-        return curves.slopes(self._risk(horizon, start), x, at=at, level=level)
+        """The change in the `quantity` for each unit of the column `x`, along its range."""
+        return curves.slopes(self._ask.estimand(quantity, horizon, start), x, at=at, level=level)
 
     def calibration(
         self,
@@ -199,20 +251,24 @@ class CompetingRisksFit(LikelihoodFit):
         >>> fit.calibration(people[1::2], bins=5, horizon=3652).shape
         (5, 6)
         """
-        return calibration(self._risk(horizon, start), new, bins, level=level, weights=weights)
+        return calibration(
+            self._ask.estimand("risk", horizon, start), new, bins, level=level, weights=weights
+        )
 
     def evaluate(
         self, new: Any, horizon: Any, *, start: Any = None, weights: Any = None
     ) -> pd.DataFrame:
-        """The Brier score and AUC of each cause, weighted for censoring.
+        """The Brier score, AUC and concordance of each cause, weighted for censoring.
 
         Censoring is taken to be unrelated to the predictors. Only those under observation at
-        `start` are scored. The controls of the AUC include those with another cause.
+        `start` are scored. Controls include those with another cause. The concordance is Uno's,
+        over the events up to the horizon.
 
         Returns
         -------
         DataFrame
-            `class`, `brier`, `null_brier` (of one risk for all), `auc`, `events` and `n`.
+            `class`, `brier`, `null_brier` (of one risk for all), `auc`, `concordance`, `events`
+            and `n`.
 
         Examples
         --------
@@ -222,7 +278,10 @@ class CompetingRisksFit(LikelihoodFit):
         >>> round(fit.evaluate(people[1::2], 3652)["auc"].item(), 1)
         0.8
         """
-        return self._risk(horizon, start).outcomes(new, weights).scores()
+        scores: pd.DataFrame = (
+            self._ask.estimand("risk", horizon, start).outcomes(new, weights).scores()
+        )
+        return scores
 
     def risk_curves(
         self,
@@ -231,10 +290,11 @@ class CompetingRisksFit(LikelihoodFit):
         *,
         horizon: Any = None,
         start: Any = None,
+        quantity: str = "risk",
         at: Mapping[str, Any] | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Each cause's cumulative incidence along time, or along the column `x`, with intervals.
+        """Each cause's `quantity` along time, or along the column `x`, with intervals.
 
         `horizon` may be several times. By default it is all of follow-up along time, and its end
         along another column.
@@ -252,8 +312,8 @@ class CompetingRisksFit(LikelihoodFit):
         >>> list(fit.risk_curves(horizon=[365, 3652], at={"age": 70})["futime"])
         [365.0, 3652.0]
         """
-        risk, at = self._risk_along_time(horizon, start, at)
-        return curves.risk_curves(risk, x or self.details.time, by, at=at, level=level)
+        estimand, at = self._ask.along_time(quantity, horizon, start, at)
+        return curves.risk_curves(estimand, x or self.details.time, by, at=at, level=level)
 
     def plot_risk(
         self,
@@ -262,71 +322,72 @@ class CompetingRisksFit(LikelihoodFit):
         *,
         horizon: Any = None,
         start: Any = None,
+        quantity: str = "risk",
         at: Mapping[str, Any] | None = None,
-        stacked: bool = True,
+        stacked: bool | None = None,
         classes: Any = None,
+        steps: bool = False,
+        data: Any = None,
+        weights: Any = None,
         log: bool = False,
         level: float = 0.95,
         labels: Labels = None,
         ax: Axes | None = None,
     ) -> Figure:
-        """Draw `risk_curves`, in a panel for each value of `by` and each horizon.
+        """Draw `risk_curves`. Several causes are stacked, in a panel for each value of `by`.
+
+        One cause, or one of `classes`, has its curves overlaid. Along time they get the numbers at
+        risk and, with `steps`, the Kaplan-Meier or Aalen-Johansen estimates. Those are of `data`,
+        by default the rows fitted, with any `weights`; they are not adjusted for other predictors.
 
         Examples
         --------
         >>> import ssanova
         >>> people = ssanova.datasets.flchain()
-        >>> fit = ssanova.competing_risks("death ~ age + sex", people, time="futime", censored=0)
-        >>> len(fit.plot_risk("age", by="sex", horizon=3652).axes)
-        2
+        >>> fit = ssanova.competing_risks("death ~ sex", people, time="futime", censored=0)
+        >>> len(fit.plot_risk(by="sex", steps=True).axes[0].lines)
+        4
         """
-        risk, at = self._risk_along_time(horizon, start, at)
+        x = x or self.details.time
+        estimand, at = self._ask.drawn(x, quantity, horizon, start, at)
+        observed = {"steps": steps, "data": data, "weights": weights}
         shown = {"stacked": stacked, "classes": classes, "log": log, "labels": labels, "ax": ax}
-        return figures.plot_risk(risk, x or self.details.time, by, at=at, level=level, **shown)
+        return plot_over_time(estimand, x, by, at, level=level, **observed, **shown)
 
     def plot_contrast(
         self,
         x: str,
         reference: Any = None,
         *,
-        horizon: Any,
+        horizon: Any = None,
         start: Any = None,
+        quantity: str = "risk",
         at: Mapping[str, Any] | None = None,
         scale: str | None = None,
         **options: Any,
     ) -> Figure:
-        """Draw `contrast_curve`, with a panel for each cause."""
-        risk, at = self._risk_along_time(horizon, start, at)
-        return figures.plot_contrast(risk, x, reference, at=at, scale=scale, **options)
+        """Draw `contrast_curve`, with a panel for each cause and a curve for each horizon."""
+        compared, at = self._ask.compared_along(x, quantity, scale, horizon, start, at)
+        return figures.plot_contrast(compared, x, reference, at=at, scale=scale, **options)
 
     def plot_calibration(
         self, new: Any = None, bins: int = 10, *, horizon: Any, start: Any = None, **options: Any
     ) -> Figure:
         """Draw `calibration`. `new` is by default the rows fitted, which flatter the fit."""
-        return figures.plot_calibration(self._risk(horizon, start), new, bins, **options)
+        return figures.plot_calibration(
+            self._ask.estimand("risk", horizon, start), new, bins, **options
+        )
 
     @property
-    def _follow_up(self) -> FollowUp:
-        return FollowUp(self.functions.predictors, self.details)
+    def _ask(self) -> Questions:
+        return Questions(self.functions, self.details)
 
-    def _risk(self, horizon: Any, start: Any, by_row: bool = False) -> CumulativeIncidence:
-        window = self._follow_up.window(horizon, start, by_row)
-        return CumulativeIncidence(self.functions, self._follow_up, window)
-
-    def _risk_along_time(
-        self, horizon: Any, start: Any, at: Mapping[str, Any] | None
-    ) -> tuple[CumulativeIncidence, Mapping[str, Any] | None]:
-        """For profiles whose time column is the horizon; and `at`, with any horizons in it."""
-        risk = self._risk(self.details.time, self._follow_up.start(start), by_row=True)
-        return risk, self._follow_up.at_horizons(at, horizon)
-
-    def _chances(self, new: Any, horizon: Any, start: Any, of_causes: bool) -> Any:
-        risk = self._risk(horizon, start, by_row=True)
+    def _table(self, quantity: str, horizon: Any, start: Any, new: Any) -> pd.DataFrame:
         if is_distributed(new):
-            function = partial(self._chances, horizon=horizon, start=start, of_causes=of_causes)
-            return lazily(new, function, risk.predictors.schema.formula.columns)
-        rows = risk.read(new)
-        chances = rows.expand(risk.probabilities(rows.values, rows.offset).T)
-        if of_causes:
-            return pd.DataFrame(chances[:, 1:], rows.index, pd.Index(self.classes))
-        return pd.Series(chances[:, 0], rows.index, name="survival")
+            function = partial(self._table, quantity, horizon, start)
+            return self._lazily(function, horizon, start, new)  # type: ignore[no-any-return]
+        return self._ask.table(quantity, horizon, start, new)
+
+    def _lazily(self, function: Callable[[Any], Any], horizon: Any, start: Any, new: Any) -> Any:
+        predictors = self._ask.estimand("risk", horizon, start, by_row=True).predictors
+        return lazily(new, function, predictors.schema.formula.columns)

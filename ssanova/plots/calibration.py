@@ -25,7 +25,8 @@ def calibration_figure(
         shown = slice(None) if ax else slice(place, place + 1)
         _draw(panel, frames[shown], pens[shown])
         observed = "Observed share" if scale == "probability" else f"Observed {scale}"
-        value_axis(panel, "x", style.name("predicted", f"Predicted {scale}"), 30)
+        predicted = style.name("predicted", f"Predicted {scale}")
+        value_axis(panel, "x", "\n".join(filter(None, [predicted, style.when])), 30)
         name = style.name("observed", observed) if ax or canvas.starts_row(panel) else ""
         value_axis(panel, "y", name, 30)
         if len(pens[shown]) == 1:

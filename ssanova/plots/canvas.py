@@ -78,7 +78,7 @@ def room(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width * scale, ax.bbox.height * scale
 
 
-def _grow(figure: Figure, width: float = 0, height: float = 0) -> None:
+def grow(figure: Figure, width: float = 0, height: float = 0) -> None:
     before = figure.get_size_inches()
     figure.set_size_inches(before[0] + width / POINTS_AN_INCH, before[1] + height / POINTS_AN_INCH)
 
@@ -103,7 +103,7 @@ def make_room(axes: Sequence[Axes], given: Axes | None = None) -> None:
             row, column = place.rowspan.start, place.colspan.start
             widths[column] = max(widths.get(column, 0), _on_left(ax) + _on_right(ax))
             heights[row] = max(heights.get(row, 0), _above_and_below(ax))
-        _grow(figure, sum(widths.values()), sum(heights.values()))
+        grow(figure, sum(widths.values()), sum(heights.values()))
     elif figure.get_layout_engine() is None and _on_right(given):
         left, bottom, width, height = given.get_position(original=True).bounds
         share = min(_on_right(given) / room(given)[0], 0.4)
@@ -150,7 +150,7 @@ def caption(axes: Sequence[Axes], text: str) -> None:
         figure = _figure_of(axes[0])
         text = fitted(text, 0.9 * figure.get_figwidth() * POINTS_AN_INCH, SMALL)
         figure.suptitle(text, x=0.01, ha="left", fontsize=SMALL, color=QUIET)
-        _grow(figure, height=extent(text, SMALL)[1])
+        grow(figure, height=extent(text, SMALL)[1])
 
 
 def legend(owner: Figure | Axes, pens: Sequence[Pen], *, markers: bool = False) -> None:
@@ -168,7 +168,7 @@ def legend(owner: Figure | Axes, pens: Sequence[Pen], *, markers: bool = False) 
         most = max(int(owner.get_figwidth() * POINTS_AN_INCH / (width + 5 * SMALL)), 1)
         n_rows = ceil(len(pens) / most)
         options |= {"loc": "outside lower center", "ncols": ceil(len(pens) / n_rows)}
-        _grow(owner, height=n_rows * (height + SMALL / 2) + SMALL)
+        grow(owner, height=n_rows * (height + SMALL / 2) + SMALL)
     # Matplotlib may drop an entry whose name starts with an underscore, so names go in afterwards.
     key = owner.legend(handles, ["name"] * len(pens), fontsize=SMALL, **options)
     for text, name in zip(key.get_texts(), names, strict=True):

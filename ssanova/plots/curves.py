@@ -54,9 +54,11 @@ def by_group(
 def held_fixed(frame: pd.DataFrame, shown: Sequence[str], style: Style) -> str:
     others = frame.drop(columns=[*_RESULTS, *shown], errors="ignore")
     held = {str(name): column.iloc[0] for name, column in others.items() if column.nunique() == 1}
+    text = f"at {style.settings(held)}" if held else ""
     if len(held) > _MOST_STATED:
-        return f"{len(held)} other variables held fixed"
-    return f"At {style.settings(held)}" if held else ""
+        text = f"{len(held)} other variables held fixed"
+    text = "; ".join(filter(None, [style.when, text]))
+    return text[:1].upper() + text[1:]
 
 
 def named_panels(
@@ -102,7 +104,7 @@ def curves_figure(
         frames = by_class(rows, style)[0]
         draw_series(panel, x, frames, pens)
         name = scale if ax or canvas.starts_row(panel) else ""
-        _finish(panel, frame, x, style, name, density, log, bounds)
+        finish(panel, frame, x, style, name, density, log, bounds)
         canvas.title(panel, style.settings(values))
         if panel in row_ends and not is_levels(frame[x]):
             name_curves(panel, frames, pens)
@@ -135,7 +137,7 @@ def contrast_figure(
         frames, pens = by_group(rows, by, style) if by else by_class(rows, style)
         draw_series(panel, x, frames, pens)
         canvas.guide(panel, float(is_ratio))
-        _finish(
+        finish(
             panel,
             rows,
             x,
@@ -173,7 +175,7 @@ def effect_figure(
         for place, ((_, rows), pen) in enumerate(zip(split(outer, by), pens, strict=True)):
             draw_bounds(panel, rows, x, pen.colour, 0.09, dodge(place, len(pens)))
     draw_series(panel, x, frames, pens)
-    _finish(panel, frame if outer is None else outer, x, style, scale, density)
+    finish(panel, frame if outer is None else outer, x, style, scale, density)
     if by and is_levels(frame[x]):
         canvas.legend(ax or figure, pens, markers=True)
     elif by:
@@ -183,7 +185,7 @@ def effect_figure(
     return figure
 
 
-def _finish(
+def finish(
     ax: Axes,
     frame: pd.DataFrame,
     x: str,

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ssanova.errors import DataError, DataWarning, warn
+from ssanova.families import LOGIT
 from ssanova.inference.curves import contrast_curve, effect_surface, estimates_at, profiles_by
 from ssanova.inference.display import density_frame, of_classes, retyped, shown_as, shown_column
 from ssanova.inference.estimand import Estimand
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from ssanova.plots.style import Labels
+    from ssanova.plots.style import Labels, Style
 
 
 def plot_risk(
@@ -69,12 +72,13 @@ def plot_risk(
     return risk_figure(
         frame[frame["estimate"] > 0] if log else frame,
         shown_as(x),
-        style_of(schema, labels),
+        style_for(estimand, labels),
         stacked=stacked,
         by=panels,
         scale=estimand.name,
-        density=_rug(predictors, x),
+        density=rug(predictors, x),
         log=log,
+        top=1 if estimand.link == LOGIT else np.inf,
         ax=ax,
     )
 
@@ -102,7 +106,7 @@ def plot_effect(
     from ssanova.plots.curves import effect_figure
 
     predictors = estimand.predictors
-    (rows, groups), style = profiles_by(predictors, x, by, at), style_of(predictors.schema, labels)
+    (rows, groups), style = profiles_by(predictors, x, by, at), style_for(estimand, labels)
     return effect_figure(
         estimates_at(estimand, rows, level),
         shown_as(x),
@@ -110,7 +114,7 @@ def plot_effect(
         scale=style.name(estimand.name),
         by=groups,
         outer=estimates_at(estimand, rows, level, prediction=True) if prediction else None,
-        density=_rug(predictors, x),
+        density=rug(predictors, x),
         ax=ax,
     )
 
@@ -137,7 +141,7 @@ def plot_surface(
     from ssanova.plots.surfaces import surface_figure
 
     schema = estimand.predictors.schema
-    frame, style = effect_surface(estimand, x, y, at=at), style_of(schema, labels)
+    frame, style = effect_surface(estimand, x, y, at=at), style_for(estimand, labels)
     if frame.duplicated([shown_as(x), shown_as(y)]).any():
         raise DataError(f"at takes one value of each column but {x!r} and {y!r}, not {at!r}")
     maps = [set(f.names) for f in schema.formula.factors if f.kernel.is_map]
@@ -177,7 +181,7 @@ def plot_contrast(
     from ssanova.plots.curves import contrast_figure, held_fixed
 
     predictors, schema = estimand.predictors, estimand.predictors.schema
-    style, scale = style_of(schema, labels), scale or estimand.usual_contrast
+    style, scale = style_for(estimand, labels), scale or estimand.usual_contrast
     rows, by = profiles_by(predictors, x, None, at)
     at = {str(name): list(column.drop_duplicates()) for name, column in rows.items()}
     frame = contrast_curve(estimand, x, reference, at=at, scale=scale, level=level)
@@ -194,9 +198,9 @@ def plot_contrast(
         style,
         scale=style.name(scale, name),
         is_ratio=scale != "difference",
-        note=f"Against {against}" + (f"; a{held[1:]}" if held.startswith("At") else ""),
+        note=f"Against {against}" + (f"; {held[0].lower()}{held[1:]}" if held else ""),
         by=by,
-        density=_rug(predictors, x),
+        density=rug(predictors, x),
         ax=ax,
     )
 
@@ -229,20 +233,39 @@ def plot_calibration(
     functions, schema = estimand.functions, estimand.predictors.schema
     outcomes = estimand.outcomes(estimand.predictors.rows_to_draw(new), weights)
     frame = outcomes.calibration(bins, level)
+    if new is None and weights is None:
+        warn_if_unweighted(estimand)
+    if classes is None and len(functions.labels) == 1:
+        classes = functions.labels
+    scale = "probability" if outcomes.is_probability else "mean"
+    frame = of_classes(schema, frame, classes)
+    return calibration_figure(frame, style_for(estimand, labels), scale=scale, ax=ax)
+
+
+def warn_if_unweighted(estimand: Estimand) -> None:
+    functions = estimand.functions
     is_weighted = functions.estimate.score_variance is not None or functions.class_sizes is not None
-    if new is None and weights is None and (is_weighted or estimand.predictors.has_counts):
+    if is_weighted or estimand.predictors.has_counts:
         warn(
             "the fit has counts, weights or priors, but each of its rows is counted once here, "
             "so it may look miscalibrated; pass weights=",
             DataWarning,
         )
-    if classes is None and len(functions.labels) == 1:
-        classes = functions.labels
-    scale = "probability" if outcomes.is_probability else "mean"
-    frame = of_classes(schema, frame, classes)
-    return calibration_figure(frame, style_of(schema, labels), scale=scale, ax=ax)
 
 
-def _rug(predictors: Predictors, x: str) -> pd.DataFrame | None:
+def style_for(estimand: Estimand, labels: Labels) -> Style:
+    """With the words for any horizon."""
+    whole = estimand.functions.predictors
+    style, words = style_of(whole.schema, labels), list[str]()
+    for word, time in estimand.times_stated.items():
+        name = next(iter(whole.times))
+        value = shown_column(whole.schema.variables[name], [time]).iloc[0]
+        words.append(
+            f"{word} {style.value(name, value) if words else style.settings({name: value})}"
+        )
+    return replace(style, when=" ".join(words))
+
+
+def rug(predictors: Predictors, x: str) -> pd.DataFrame | None:
     """A horizon is chosen, not observed, and so has none."""
     return None if x in predictors.times else density_frame(predictors, [x])

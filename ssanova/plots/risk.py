@@ -31,24 +31,26 @@ def risk_figure(
     scale: str = "Probability",
     density: pd.DataFrame | None = None,
     log: bool = False,
+    top: float = 1.0,
     ax: Axes | None = None,
 ) -> Figure:
     """Draw a frame of `class`, `x`, `estimate` and, for curves with bands, `lower` and `upper`.
 
     Classes stack from the bottom in their order in the frame. There is a panel for each value of
-    the columns `by`, other constant columns make a caption, and `density` makes a rug.
+    the columns `by`, other constant columns make a caption, and `density` makes a rug. No stack can
+    pass `top`.
     """
     scale = style.name("probability", scale)
     if not stacked:
         return curves_figure(
-            frame, x, style, scale=scale, by=by, density=density, log=log, bounds=(0, 1), ax=ax
+            frame, x, style, scale=scale, by=by, density=density, log=log, bounds=(0, top), ax=ax
         )
     if log:
         raise DataError("a stack has no logarithmic scale; add stacked=False")
     parts, pens = split(frame, by), by_class(frame, style)[1]
     stacks = [np.array([each["estimate"] for each in by_class(r, style)[0]]) for _, r in parts]
-    top = max(np.nanmax(stack.sum(axis=0)) for stack in stacks)
-    is_whole = top > 1 - 1e-6
+    highest = max(np.nanmax(stack.sum(axis=0)) for stack in stacks)
+    is_whole = highest > top - 1e-6
     fills = [tint(pen.colour, _FULL) for pen in pens]
     if is_whole and np.nanmean([stack[-1] for stack in stacks]) > 0.5:
         fills[-1] = tint(pens[-1].colour, _PALE)  # the usual outcome is the others' background
@@ -58,7 +60,7 @@ def risk_figure(
         edges = np.vstack([np.zeros(len(places)), stack.cumsum(axis=0)])
         _fill(panel, places, edges, fills, is_levels(frame[x]))
         variable_axis(panel, "x", frame[x], style)
-        _probability_axis(panel, 1 if is_whole else min(1.05 * top, 1), density, frame[x])
+        _probability_axis(panel, min(1.05 * highest, top), density, frame[x])
         value_axis(panel, "y", scale if ax or canvas.starts_row(panel) else "")
         canvas.title(panel, style.settings(values))
         unnamed = list(range(len(pens)))

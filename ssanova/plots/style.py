@@ -51,6 +51,7 @@ class Style:
 
     classes: Sequence[Any] = ()
     labels: Labels = None
+    when: str = ""  # the times that the figure is for, as in "by years = 10"
 
     def __post_init__(self) -> None:
         if not isinstance(self.labels, Mapping | None):

@@ -15,8 +15,8 @@ from ssanova.records import (
 )
 from ssanova.storage.node import Document, Node
 from ssanova.survival.grid import Clock
-from ssanova.survival.hazard import DiscreteHazard
-from ssanova.survival.intervals import CENSORED, Intervals
+from ssanova.survival.hazard import Hazards
+from ssanova.survival.intervals import Intervals
 from ssanova.svm.machine import Machine
 
 
@@ -36,7 +36,7 @@ def _regression(node: Node, _: Schema, estimate: Estimate) -> RegressionDetails:
 
 def _competing_risks(node: Node, schema: Schema, estimate: Estimate) -> CompetingRisksDetails:
     k, family, time = len(schema.response.levels), estimate.family, node["time"].text()
-    node.need(type(family) is DiscreteHazard and sorted(family.codes) == [CENSORED, *range(k)])
+    node.need(isinstance(family, Hazards) and sorted(family.codes) == [*range(k)])
     intervals = Intervals(node["edges"].array(None), node["instant"].number())
     values = {
         each["variable"].choice(schema.variables).name: each["values"].array(len(intervals))

@@ -16,11 +16,12 @@ from ssanova.inference.widening import widening_of
 from ssanova.likelihood.estimate import Estimate, Sandwich, Widening
 from ssanova.storage.design import read_blocks, write_blocks
 from ssanova.storage.node import Document, Node, own_fields
-from ssanova.survival.hazard import DiscreteHazard
+from ssanova.survival.hazard import Hazards, IntervalOdds
 
 _BUILT_IN: Mapping[str, type[Family]] = {
     Multinomial.name: Multinomial,
-    DiscreteHazard.name: DiscreteHazard,
+    Hazards.name: Hazards,
+    IntervalOdds.name: IntervalOdds,
     **{name: type(family) for name, family in FAMILIES.items()},
 }
 _PARAMETER_READERS: Mapping[Any, Callable[[Node], Any]] = {

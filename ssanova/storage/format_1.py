@@ -22,7 +22,7 @@ _MODELS = {
 }
 _FAMILIES = {
     "Multinomial": ("polychotomous", "codes reference"),
-    "DiscreteHazard": ("competing risks", "codes reference intervals_per_person"),
+    "DiscreteHazard": ("interval odds", "codes intervals_per_person"),
     "Gaussian": ("gaussian", ""),
     "Binomial": ("binomial", ""),
     "Poisson": ("poisson", ""),
@@ -48,6 +48,7 @@ def upgrade(document: Any) -> dict[str, Any]:
     if model == "competing_risks":
         details |= _pick(fit["clock"]["intervals"], "edges instant")
         details["times"] = [{"variable": k, "values": v} for k, v in fit["clock"]["values"]]
+        fit["estimate"]["family"]["codes"].pop(0)  # that of survival
     estimate = fit["machine" if model == "msvm" else "estimate"]
     return {
         "model": model,

@@ -10,16 +10,18 @@ import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Description
-from ssanova.design.census import Census, RareEnd
-from ssanova.design.marginals import VariableAxis, measure_all
+from ssanova.design.marginals import VariableAxis
 from ssanova.design.summaries import PairSummary, Summaries, bin_of
 from ssanova.errors import DataError, FormulaError
 from ssanova.formula import Expression, Formula
 from ssanova.frames import RowCheck, Training
-from ssanova.kernels.measure import FEWEST_PEOPLE
+from ssanova.kernels.measure import FEWEST_PEOPLE, Measure
+from ssanova.kernels.table import AUTO
+from ssanova.survival.baseline import OF_COMPUTED_TIME, OF_TIME
 from ssanova.survival.grid import Clock
-from ssanova.survival.intervals import choose_intervals, entry_times
-from ssanova.table import Table, in_parts
+from ssanova.survival.intervals import entry_times
+from ssanova.survival.life_table import Exposure, LifeTable
+from ssanova.table import Table
 
 MOST_INTERVALS = 500
 _MOMENTS = 4096  # many to each bin of a rug
@@ -89,49 +91,60 @@ def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
     return found
 
 
-def set_clock(description: Description, time: str, most: Any) -> Clock:
+def set_clock(
+    description: Description, time: str, most: Any
+) -> tuple[Description, Clock, Exposure]:
+    """The description that comes back has time at the intervals, weighted by their events."""
     is_whole = isinstance(most, Integral) and not isinstance(most, bool)
     if most is not None and not (is_whole and 1 <= most <= MOST_INTERVALS):
         raise DataError(
             f"n_intervals must be a whole number from 1 to {MOST_INTERVALS}, not {most!r}"
         )
-    functions = functions_of_time(description.schema.formula, time)
-    intervals = choose_intervals(description.source, description.measure(time), most)
+    formula = description.schema.formula
+    functions = functions_of_time(formula, time)
+    life_table = LifeTable.of(description.source, description.measure(time).upper)
+    intervals, exposure, events = life_table.cut(most)
     midpoints = {time: intervals.midpoints}
     with np.errstate(all="ignore"):
         values = midpoints | {label: each.evaluate(midpoints) for label, each in functions.items()}
     for label, column in values.items():
         if not np.isfinite(column).all():
             raise FormulaError(f"{label} is not finite throughout follow-up; change the formula")
-    return Clock(intervals, values)
+    measures = {VariableAxis(name): _measure(own, events) for name, own in values.items()}
+    kernels = {
+        factor: OF_TIME if factor.names == (time,) else OF_COMPUTED_TIME
+        for factor in formula.factors
+        if factor.names[0] in values and factor.kernel == AUTO
+    }
+    timed = replace(description, measures={**description.measures, **measures}, kernels=kernels)
+    return timed, Clock(intervals, values), exposure
 
 
-def exposures(
-    clock: Clock, people: Table, groups: Callable[[Table], FloatArray] | None = None
+def _measure(values: FloatArray, mass: FloatArray) -> Measure:
+    distinct, places = np.unique(values, return_inverse=True)
+    mass = np.where(mass > 0, mass, mass[mass > 0].min() / FEWEST_PEOPLE)  # in a wait for the first
+    weights, ranks = np.bincount(places, mass / mass.sum()), np.linspace(0, 1, len(distinct))
+    lower, upper = distinct[[0, -1]].tolist()
+    return Measure(lower, upper, distinct - lower, weights.astype(np.float64), ranks)
+
+
+def _at_risk(
+    exposure: Exposure, groups: Callable[[Table], FloatArray], people: Table
 ) -> FloatArray:
-    """The mass at risk in each interval, a part-interval counting as that part.
-
-    `groups` gives indicators (people, groups), and the result a column for each.
-    """
-
-    def of_block(block: Table) -> FloatArray:
-        shares = clock.intervals.shares(entry_times(block), block.roles["time"])
-        return shares * block.mass @ (groups(block) if groups else np.ones(len(block)))
-
-    return np.asarray(sum(map(of_block, people.split(clock.block_people))))
-
-
-def on_the_clock(description: Description, clock: Clock, exposure: FloatArray) -> Description:
-    """Terms in time are centred under the person-time at risk, and not under the exit times."""
-    # An interval in which nobody is at risk must still lie within the spline's range.
-    mass = clock.intervals.widths * (exposure + 1e-9 * exposure.max())
-    ones = np.ones(len(mass))
-    table = Table(clock.values, ones, mass, ones, 0 * ones)
-    measures = measure_all(in_parts(table), [VariableAxis(name) for name in clock.values])
-    return replace(description, measures={**description.measures, **measures})
+    """The mass at risk in each interval, in each of the (people, groups) indicators' groups."""
+    members = groups(people) * people.mass[:, None]
+    changes = np.zeros((members.shape[1], len(exposure.widths) + 2))
+    for places, sign in zip(exposure.of(people), (-1, 1), strict=True):
+        below = places.astype(np.intp)
+        for edge, share in ((below, below + 1 - places), (below + 1, places - below)):
+            for own, mass in zip(changes, members.T * share, strict=True):
+                own += sign * np.bincount(edge, mass, len(own))
+    return np.asarray(changes.T[-2:0:-1].cumsum(axis=0)[::-1].clip(0))
 
 
-def with_time_at_risk(summaries: Summaries, description: Description, clock: Clock) -> Summaries:
+def with_time_at_risk(
+    summaries: Summaries, description: Description, clock: Clock, exposure: Exposure
+) -> Summaries:
     """Rugs and masks in time show where people are at risk, and not where they leave."""
     intervals, ranges = clock.intervals, description.ranges(tuple(summaries.variables))
     moments = np.linspace(intervals.midpoints[0], intervals.midpoints[-1], _MOMENTS)
@@ -158,7 +171,7 @@ def with_time_at_risk(summaries: Summaries, description: Description, clock: Clo
                 np.hstack([members, members / people.weights[:, None]]) if is_weighted else members
             )
 
-        found = description.source.reduce(partial(exposures, clock, groups=grouped))
+        found = description.source.reduce(partial(_at_risk, exposure, grouped))
         return np.stack([found[:, :n_groups], found[:, -n_groups:]], axis=1)
 
     def of_pair(pair: PairSummary) -> PairSummary:
@@ -175,19 +188,11 @@ def with_time_at_risk(summaries: Summaries, description: Description, clock: Clo
     for name in variables.keys() & clock.values.keys():
         shares, people = by_time(name, len(variables[name].shares), at_risk)
         variables[name] = replace(variables[name], shares=shares[:, 0], people=people[:, 0])
-    census = _in_time(description.census, clock, *at_risk[:, :, 0].T)
+    # The model meets time only at the intervals, each of which has several people at risk.
+    census = description.census
+    census = replace(
+        census,
+        tallies=tuple(own for own in census.tallies if clock.values.keys().isdisjoint(own.names)),
+        ends=tuple(end for end in census.ends if end.name not in clock.values),
+    )
     return Summaries(variables, tuple(map(of_pair, summaries.pairs)), census)
-
-
-def _in_time(census: Census, clock: Clock, mass: FloatArray, people: FloatArray) -> Census:
-    """The model meets time at the intervals, whose first or last may have few people at risk."""
-    shares = clock.intervals.widths * mass / (clock.intervals.widths @ mass)
-    tallies = (tally for tally in census.tallies if clock.values.keys().isdisjoint(tally.names))
-    ends = [end for end in census.ends if end.name not in clock.values]
-    ends += [
-        RareEnd(name, float(values[end]), float(shares[end]))
-        for name, values in clock.values.items()
-        for end in (0, -1)
-        if people[end] < FEWEST_PEOPLE
-    ]
-    return replace(census, tallies=tuple(tallies), ends=tuple(ends))

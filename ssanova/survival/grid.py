@@ -13,6 +13,7 @@ from ssanova.table import Table
 
 # A block's arrays over people × intervals should stay in cache.
 _BLOCK_CELLS = 40_000
+_WILDEST = 250.0  # a logarithm, twice which cannot overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,10 @@ def _part(component: Component, kept: BoolArray) -> Component:
     return replace(component, marginals=marginals, indices=component.indices[kept])
 
 
+def _exp(logarithms: FloatArray) -> FloatArray:
+    return np.asarray(np.exp(logarithms.clip(-_WILDEST, _WILDEST)))
+
+
 class Grid:
     """Some people in every interval. Arrays over it end in the axes (intervals, people)."""
 
@@ -87,6 +92,16 @@ class Grid:
         result: FloatArray = moving @ self._person
         result += self._steady.predict(coefficients[:, split.steady])[:, None]
         return result
+
+    def exponentials(self, coefficients: FloatArray, offset: FloatArray, n_used: int) -> FloatArray:
+        """exp(f) times the width, in the first intervals. They are never zero nor infinite."""
+        split = self.split
+        widths = split.clock.intervals.widths[:n_used, None]
+        if split.person_parts:
+            return np.asarray(_exp(self.predict(coefficients)[:, :n_used] + offset) * widths)
+        in_time = coefficients[:, split.moving] @ split.time_features[:, :n_used]
+        risks = _exp(self._steady.predict(coefficients[:, split.steady]) + offset)
+        return np.asarray(_exp(in_time)[:, :, None] * widths * risks[:, None])
 
     def project(self, arrays: FloatArray) -> FloatArray:
         split = self.split

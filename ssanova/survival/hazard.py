@@ -1,43 +1,59 @@
-"""The polychotomous likelihood of one person in one interval: survived it, or had an event."""
+"""The likelihood of one person in one interval, where each cause's hazard is constant."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.families import Derivatives, Multinomial
+from ssanova.families import Derivatives, Family
 from ssanova.table import Table
-
-LATE = "late"  # a role: for an event in the interval of entry, the part of it that was missed
 
 
 @dataclass(frozen=True)
-class DiscreteHazard(Multinomial):
-    """Survival is the baseline class. A part-interval survived comes as a fractional count.
+class Hazards(Family):
+    """Each cause's event is a Poisson count, the offset holding the logarithm of the exposure."""
 
-    This is the actuarial rule: an event is exposed to the end of its interval. After an entry a of
-    the way in, that is an exposure of 1 − a, and a loss that falls without limit as the risk q
-    nears 1. The exposure 1 − a(1 − q²) is the same for small risks, and keeps the loss bounded.
-    """
-
-    name = "competing risks"
+    name = "hazards"
+    is_separable = True
+    codes: tuple[int, ...]  # of each function's cause, in the response
     intervals_per_person: float
 
+    @property
+    def n_functions(self) -> int:
+        return len(self.codes)
+
     def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
-        whole = super().derivatives(f, table)
-        if LATE not in table.roles:
-            return whole
-        missed, risks = table.roles[LATE], self.observed(table) - whole.residual
-        risk = risks.sum(axis=0)
-        exposure = 1 - missed * (1 - risk**2)
-        return Derivatives(
-            whole.loss - missed * (risk + risk**2 / 2),
-            whole.residual + (1 - exposure) * risks,
-            # Without the exposure's own derivative, which is of third order in the risk.
-            lambda a, b: whole.weight(a, b) * exposure,
-        )
+        expected, y = np.exp(f), self.observed(table)
+        loss = (expected - y * (1 + f)).sum(axis=0)
+        return Derivatives(loss, y - expected, lambda a, b: expected[a] * (a == b))
+
+    def linked(self, mean: FloatArray) -> FloatArray:
+        # A fold of cross-validation may lack a cause.
+        return np.asarray(np.log(mean.clip(1e-9 * mean.max())))
+
+    def observed(self, table: Table) -> FloatArray:
+        return np.equal.outer(self.codes, table.response).astype(np.float64)
+
+    def constant_sums(self, table: Table) -> tuple[Any, Any, Any]:
+        return self.observed(table) @ table.mass, np.exp(table.offset) @ table.mass, 0.0
 
     def leave_out_products(self, table: Table, derivatives: Derivatives) -> FloatArray:
         # The sum is divided by n, which counts people, and must come to a mean over intervals.
-        products = super().leave_out_products(table, derivatives)
-        return np.asarray(products / self.intervals_per_person)
+        squares = derivatives.residual**2 @ table.mass
+        return np.diag(squares / self.intervals_per_person)
+
+    def whole_hazard(self, total: FloatArray) -> tuple[FloatArray, FloatArray | float]:
+        """Over an interval in which exp(f)·width sums to `total`; and its elasticity in that."""
+        return total, 1.0
+
+
+@dataclass(frozen=True)
+class IntervalOdds(Hazards):
+    """What release 0.1 fitted, and its files hold: exp(f)·width is the odds of an event."""
+
+    name = "interval odds"
+
+    def whole_hazard(self, total: FloatArray) -> tuple[FloatArray, FloatArray | float]:
+        hazard = np.log1p(total)
+        return hazard, total / (1 + total) / hazard

@@ -1,6 +1,6 @@
 """What happened by a horizon, from censored follow-up and without a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,33 @@ class Observed:
 
     incidence: FloatArray
     variance: FloatArray  # by the infinitesimal jackknife, people being independent
+    times: FloatArray  # of the events
+    steps: FloatArray  # of the incidence, at those
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """People free of events at `start`. If they `are_counted`, their weights are counts."""
+
+    people: Table
+    n_causes: int
+    start: float
+    are_counted: bool
+
+    def among(self, members: BoolArray) -> "Cohort":
+        return replace(self, people=self.people.take(members))
+
+    def at_risk(self, times: FloatArray) -> FloatArray:
+        entry, at = entry_times(self.people), times[:, None]
+        is_there = (self.people.roles["time"] >= at) & ((entry < at) | (entry <= self.start))
+        return np.asarray(is_there @ (self.people.mass if self.are_counted else self.people.counts))
+
+    def steps(self, cause: int) -> tuple[FloatArray, FloatArray]:
+        """The corners of the cause's Aalen-Johansen estimate, for as long as anyone is followed."""
+        last = self.people.roles["time"].max(initial=self.start)
+        observed = aalen_johansen(self.people, self.n_causes, self.start, last)
+        times = np.concatenate([[self.start], observed.times, [last]])
+        return times, np.pad(observed.steps[cause], 1).cumsum()
 
 
 def aalen_johansen(people: Table, n_causes: int, start: float, horizon: float) -> Observed:
@@ -42,7 +69,7 @@ def aalen_johansen(people: Table, n_causes: int, start: float, horizon: float) -
     expected = np.cumsum(np.pad(gain * hazards - loss * hazard, ((0, 0), (1, 0))), axis=1)
     influence = expected[:, first] - expected[:, stop]
     influence[:, has_event] += np.equal.outer(range(n_causes), cause) * gain[when] - loss[:, when]
-    return Observed(incidence, influence**2 @ (mass * people.weights))
+    return Observed(incidence, influence**2 @ (mass * people.weights), times, steps)
 
 
 def censoring_weights(people: Table, horizon: float) -> FloatArray:
@@ -57,6 +84,56 @@ def censoring_weights(people: Table, horizon: float) -> FloatArray:
     staying = np.cumsum(leaving[::-1])[-2::-1]
     observed = np.cumprod(np.append(1, staying / (staying + lost[: len(times) - 1])))
     return np.asarray(~is_lost / observed[place])
+
+
+def concordance(risk: FloatArray, people: Table, cause: int, weights: FloatArray) -> float:
+    """How often one who has the cause is at a higher risk than one who has it later, or never.
+
+    Cases are those of positive `weights`. Uno's are the inverse chances of staying observed to the
+    event, and Harrell's are 1. Those who had another cause first are controls, as in Wolbers et al.
+    """
+    time, mass = people.roles["time"], people.mass
+    is_event = people.response != CENSORED
+    cases = np.flatnonzero((people.response == cause) & (weights > 0))
+    competing = np.flatnonzero(is_event & (people.response != cause) & (weights > 0))
+    rank: IntArray = np.unique(risk, return_inverse=True)[1]
+    # Controls who outlast a case come before it. At one time, only the censored outlast an event.
+    moments: IntArray = 2 * np.unique(time, return_inverse=True)[1] - is_event
+    later = _lower_before(rank, -moments, np.arange(len(time)), mass, cases) * weights[cases]
+    earlier = _lower_before(
+        rank, moments - (people.response != cause), competing, mass * weights, cases
+    )
+    agreeing, n_pairs = (later + earlier) @ (mass * weights)[cases]
+    return float(agreeing / n_pairs) if n_pairs else np.nan
+
+
+def _lower_before(
+    rank: IntArray, order: IntArray, controls: IntArray, mass: FloatArray, cases: IntArray
+) -> FloatArray:
+    """For each case, the mass of the controls before it: of lower rank, ties halved; and of all.
+
+    Ranks are compared a binary digit at a time, among those that agree in the higher digits.
+    """
+    if not len(controls):
+        return np.zeros((2, len(cases)))
+    both = np.append(cases, controls)
+    places = order[both].argsort(kind="stable")
+    ranks, masses = rank[both], np.append(np.zeros(len(cases)), mass[controls])
+    lower, everyone = np.zeros((2, len(both)))
+    everyone[places] = masses[places].cumsum()
+
+    def within(keys: IntArray, addends: FloatArray) -> FloatArray:
+        """Sums over the earlier places in each run of equal keys."""
+        sums = addends.cumsum() - addends
+        return np.asarray(sums - np.maximum.accumulate(sums * (np.diff(keys, prepend=-1) != 0)))
+
+    for digit in reversed(range(int(ranks.max()).bit_length())):
+        keys = ranks[places] >> digit
+        is_high = (keys & 1).astype(bool)
+        lower[places] += within(keys >> 1, masses[places] * ~is_high) * is_high
+        places = np.append(places[~is_high], places[is_high])
+    lower[places] += within(ranks[places], masses[places]) / 2
+    return np.array([lower, everyone])[:, : len(cases)]
 
 
 def causes_by(people: Table, n_causes: int, horizon: float) -> BoolArray:

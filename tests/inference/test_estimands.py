@@ -12,11 +12,11 @@ from scipy.stats import norm
 
 import ssanova
 from ssanova.estimands.follow_up import FollowUp, WindowEstimand
+from ssanova.estimands.risk import CumulativeIncidence
 from ssanova.families import LOG, Link
 from ssanova.inference.calibration import calibration
 from ssanova.inference.contrasts import contrast
 from ssanova.inference.curves import slopes
-from ssanova.inference.discrete_time import linearised_risks
 from ssanova.inference.intervals import intervals
 from ssanova.inference.linearised import Dependence, Linearised
 from ssanova.plots.estimands import plot_contrast, plot_effect
@@ -32,9 +32,10 @@ class TimeLost(WindowEstimand):
     link = LOG
 
     def linked(self, values, offset):
-        clock, step = self.follow_up.details.clock, self.window.horizon / N_STEPS
+        step = self.window.horizon / N_STEPS
         windows = [replace(self.window, horizon=(i + 0.5) * step) for i in range(N_STEPS)]
-        risks = [linearised_risks(self.functions, clock, w, values, offset)[1:] for w in windows]
+        each = (CumulativeIncidence(self.functions, self.follow_up, w) for w in windows)
+        risks = [own.linked(values, offset).means(own.link) for own in each]
         total = Linearised(sum(r.value for r in risks), sum((r.parts for r in risks), ()))
         return total.mixed(step * np.eye(len(self.labels))).linked(LOG)
 

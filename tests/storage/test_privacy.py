@@ -170,16 +170,17 @@ def test_support_vectors_are_rows(forced):
     assert gaps(found, people[["age", "bmi"]]).max() < 1e-9
 
 
-def test_the_last_person_at_risk_is_singled_out_by_time(forced):
-    people = cohort(400, years=np.linspace(0.1, 5, 400), died=np.resize(["yes", "no"], 400))
-    people.loc[399, "years"] = 100.0
+def test_time_singles_out_neither_a_person_nor_an_exit(written):
+    people = cohort(400, years=np.geomspace(0.1, 5, 400), died=np.resize(["yes", "no"], 400))
+    people.loc[399, "years"] = 100.123
     fit = ssanova.competing_risks("died ~ age", people, time="years", censored="no")
-    hessian = forced(fit, "'years' singles out").estimate.hessian.dense
+    hessian = written(fit).estimate.hessian.dense
+    assert not np.isclose(fit.edges.to_numpy()[:, None], people["years"], rtol=1e-9).any()
     design, last = fit.estimate.design, {"years": fit.details.clock.values["years"][-1:]}
     columns = np.r_[0, design.term_columns("years")]
     features = np.append(1, design.features_of(design.of_term("years"), last))
     row = np.linalg.solve(hessian[np.ix_(columns, columns)], features) @ hessian[columns]
-    assert read.on_line(fit, "age", row) == pytest.approx(people["age"][399], abs=0.5)
+    assert read.on_line(fit, "age", row) != pytest.approx(people["age"][399], abs=0.5)
 
 
 def test_counts_are_people_and_weights_are_not(written):
@@ -244,7 +245,9 @@ def stored(fit, path):
         lambda rows: ssanova.polychotomous("kind ~ a * b", rows, weights="w", rank=6),
         lambda rows: ssanova.regression("y ~ a + sex", rows, cluster="clinic", rank=6),
         lambda rows: ssanova.msvm("kind ~ a + b", rows, lambdas=1e-3, rank=6),
-        lambda rows: ssanova.competing_risks("kind ~ a", rows, time="years", censored="r", rank=6),
+        lambda rows: ssanova.competing_risks(
+            "kind ~ a", rows, time="years", censored="r", rank=6, n_intervals=8
+        ),
     ],
     ids=["polychotomous", "regression", "msvm", "competing_risks"],
 )
@@ -255,12 +258,11 @@ def test_a_spline_fit_does_not_grow_with_its_rows(model, path):
         people.index = people["clinic"] = [f"secret {i // 5}" for i in range(n)]
         fit = model(people)
         contents = stored(fit, path)
-        edges = fit.details.clock.intervals.edges if hasattr(fit.details, "clock") else []
         sizes.append([len(each) for each in contents])
         for content in contents:
             assert b"secret" not in content
             for name in ("a", "y", "w", "years"):
-                values = np.setdiff1d(people[name][:500], edges)
+                values = np.unique(people[name][:500])
                 # The two ends of the range and the quartiles may be values of rows.
                 assert sum(x.tobytes() in content for x in values) <= 5
     assert np.diff(sizes, axis=0).max() < 1500  # a byte for each further row

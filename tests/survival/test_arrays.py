@@ -7,16 +7,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.integrate import quad_vec
 from scipy.linalg import expm
 
 from ssanova.algebra import DesignMatrix
 from ssanova.frames import read_new
+from ssanova.losses import Loss, Observations
 from ssanova.survival.grid import SplitDesign
-from ssanova.survival.hazard import LATE, DiscreteHazard
+from ssanova.survival.hazard import Hazards, IntervalOdds
 from ssanova.survival.incidence import Incidence
-from ssanova.survival.intervals import Intervals
+from ssanova.survival.life_table import LifeTable
+from ssanova.survival.loss import HazardLoss
 from ssanova.survival.risk_sets import RiskSets, at_risk
-from ssanova.table import Table
+from ssanova.table import MemorySource, Table, in_parts
 
 
 def table_of(time, cause, entry=None, values=None):
@@ -25,15 +28,34 @@ def table_of(time, cause, entry=None, values=None):
     return Table(values or {}, np.array(cause, float), ones, ones, 0 * ones, roles)
 
 
+def loss_of(fit, people):
+    """At the fit's own intervals, with late entry, weights and an offset."""
+    read, generator = (
+        read_new(fit.schema, people, response=True, censored="alive"),
+        np.random.default_rng(1),
+    )
+    table = table_of(people["years"], read.response, people["entry"], read.values)
+    exposure = LifeTable.of(in_parts(table), people["years"].max()).cut(None)[1]
+    counts, weights, offset = generator.integers(1, 4, (3, len(table))) * 1.0
+    table = replace(table, counts=counts, weights=weights, offset=offset)
+    data = Observations(MemorySource(tuple(table.split(700))), len(table), counts.sum(), True)
+    design = fit.estimate.design
+    return HazardLoss(fit.estimate.family, data, fit.details.clock, exposure, design=design)
+
+
+@pytest.fixture(scope="module")
+def entering(people):
+    return people.assign(entry=people["years"] / 3 * (people.index % 2))
+
+
 @pytest.mark.parametrize(
     "formula", ["cause ~ 1", "cause ~ x * group * years", "cause ~ log(years) * x + random(clinic)"]
 )
-def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
-    fit = fit_of(formula, lambdas=1.0)
-    layout, some, generator = fit.estimate.layout, people[:150], np.random.default_rng(0)
-    read = read_new(fit.schema, some, response=True, censored="alive")
-    table = table_of(some["years"], read.response, some["years"] / 3, read.values)
-    rows = RiskSets(SplitDesign(layout, fit.details.clock), table)
+def test_products_are_those_of_the_expanded_design(fit_of, entering, formula):
+    fit = fit_of(formula, entering, lambdas=1.0, entry="entry")
+    loss, generator = loss_of(fit, entering), np.random.default_rng(0)
+    layout, table = loss.layout, loss.data.source.parts[0].take(slice(100))
+    rows = RiskSets(SplitDesign(layout, loss.clock), loss.exposure, table)
     expanded = DesignMatrix(layout, rows.table.values, len(rows.table))
     coefficients = generator.normal(size=layout.places.shape)
     vectors = generator.random((2, len(rows.table)))
@@ -42,55 +64,69 @@ def test_products_are_those_of_the_expanded_design(fit_of, people, formula):
     gram, expected = rows.gram(vectors[0]), expanded.gram(vectors[0])
     identity = np.eye(layout.design.n_columns)
     assert_allclose(gram @ identity, expected @ identity, atol=1e-8)
-    is_own = np.equal.outer(at_risk(fit.details.clock, table)[0] % len(some), range(len(some)))
+    is_own = np.equal.outer(at_risk(loss.clock, loss.exposure, table)[0] % 100, range(100))
     follow = generator.normal(size=(layout.size - layout.n_dense, layout.n_dense))
-    by_row = expanded.gradients(vectors * rows.table.counts).reduced(follow)
+    by_row = expanded.gradients(vectors).reduced(follow)
     assert_allclose(rows.unit_scores(vectors).reduced(follow), is_own.T @ by_row, atol=1e-9)
 
 
-@pytest.mark.parametrize(
-    ("entry", "time", "cause", "counts", "missed"),
-    [
-        (0.0, 3.0, -1, [1, 0.25], 0),
-        (0.0, 3.0, 0, [1, 1], 0),
-        (0.0, 2.0, 0, [1], 0),
-        (0.0, 0.0, 0, [1], 0),
-        (0.0, 0.0, -1, [], 0),
-        (1.5, 6.0, -1, [0.25, 1], 0),
-        (2.0, 4.0, 0, [1], 0),
-        (3.0, 4.0, -1, [0.25], 0),
-        (3.0, 4.0, 0, [1], 0.25),
-    ],
-)
-def test_exposure_of_one_person(fit, entry, time, cause, counts, missed):
-    clock = replace(fit.details.clock, intervals=Intervals(np.array([0.0, 2, 6])))
-    rows = at_risk(clock, table_of([time], [cause], [entry]))[1]
-    assert rows.counts.tolist() == counts
-    assert rows.response.tolist() == ([-1] * len(counts) + [cause])[1:]
-    assert rows.roles[LATE].sum() == missed
+@pytest.mark.parametrize("formula", ["cause ~ 1", "cause ~ x * group + random(clinic)"])
+def test_the_pass_over_people_is_the_pass_over_their_intervals(fit_of, entering, formula):
+    fit = fit_of(formula, entering, lambdas=1.0, entry="entry")
+    loss, generator = loss_of(fit, entering), np.random.default_rng(0)
+    point, step = generator.normal(0, 0.1, (2, loss.layout.size))
+    quick, plain = loss.expand(point), Loss.expand(loss, point)
+    assert quick.loss == pytest.approx(plain.loss, rel=1e-10)
+    assert_allclose(quick.score, plain.score, atol=1e-7)
+    assert_allclose(quick.hessian @ step, plain.hessian @ step, atol=1e-7)
+    assert_allclose(quick.score_variance @ step, plain.score_variance @ step, atol=1e-7)
+    for ours, theirs in zip(loss.constant_sums(), Loss.constant_sums(loss), strict=True):
+        assert_allclose(ours, theirs)
+    up, down = (loss.expand(point + size * step) for size in (1e-6, -1e-6))
+    assert (down.loss - up.loss) / 2e-6 == pytest.approx(quick.score @ step, rel=1e-6)
+    assert_allclose((down.score - up.score) / 2e-6, quick.hessian @ step, atol=1e-3)
 
 
-def test_loss_after_late_entry_has_its_gradient_and_a_floor():
-    family, f = DiscreteHazard((-1, 0, 1), -1, 1.0), np.array([[-2.0, 0.5, 40], [-1.0, 0.3, 0]])
-    table = replace(table_of([1] * 3, [0, 1, 0]), roles={LATE: np.array([0.3, 0.9, 0.9])})
-    for step, residual in zip(np.eye(2) * 1e-6, family.derivatives(f, table).residual, strict=True):
-        up, down = (family.derivatives(f + s * step[:, None], table).loss for s in (1, -1))
-        assert_allclose((down - up) / 2e-6, residual, atol=1e-7)
-    assert family.derivatives(f, table).loss.min() > -1.5
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 10**6), st.integers(2, 300), st.sampled_from([2, 30, 1000]), st.booleans())
+def test_each_interval_has_the_hazard_of_nelson_aalen_and_efron(seed, n, fineness, is_late):
+    generator = np.random.default_rng(seed)
+    time = np.append(
+        np.floor(generator.weibull(generator.uniform(0.3, 4), n).clip(0, 2) * fineness), fineness
+    )
+    entry = np.floor(time * generator.random(n + 1) * is_late) * (np.arange(n + 1) % 2 != n % 2)
+    people = table_of(time, np.append(generator.integers(-1, 1, n), 0), entry)
+    intervals, exposure, events = LifeTable.of(in_parts(people), time.max()).cut(None)
+    hazards = np.zeros(len(intervals))
+    for moment, tied in zip(
+        *np.unique(time[people.response == 0], return_counts=True), strict=True
+    ):
+        size = np.sum((time >= moment) & ((entry < moment) | (entry == 0)))
+        hazards[intervals.edges[1:-1].searchsorted(moment)] += np.sum(1 / (size - np.arange(tied)))
+    stays = exposure.shares(people)
+    assert (stays.sum(axis=0) > 0)[people.response == 0].all()
+    assert_allclose(hazards * stays.sum(axis=1), events, rtol=0.02)
+    assert (exposure.widths > 0).all()
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.integers(0, 10**6), st.integers(1, 3), st.floats(-8, 3))
-def test_incidence_is_that_of_the_markov_chain(seed, n_causes, level):
-    generator = np.random.default_rng(seed)
-    logits, shares = generator.normal(level, 1, (n_causes, 4, 1)), generator.random((4, 1))
-    state = np.eye(1 + n_causes)[0]
-    for odds, share in zip(np.exp(logits[..., 0].T), shares[:, 0], strict=True):
+@given(st.integers(0, 10**6), st.integers(1, 3), st.floats(-8, 2), st.booleans())
+def test_incidence_is_that_of_the_markov_chain(seed, n_causes, level, is_odds):
+    generator, family = np.random.default_rng(seed), (IntervalOdds if is_odds else Hazards)((), 1.0)
+    f = generator.normal(level, 1, (n_causes, 4, 1))
+    shares, lengths = generator.random((2, 4, 1))
+    state, area = np.eye(1 + n_causes)[0], 0
+    for own, share, length in zip(np.exp(f[..., 0].T), shares[:, 0], lengths[:, 0], strict=True):
         rates = np.zeros((1 + n_causes, 1 + n_causes))
-        rates[0] = np.append(-1, odds / odds.sum()) * np.log1p(odds.sum())
-        state = state @ expm(rates * share)
-    incidence = Incidence(logits, shares)
-    assert_allclose(incidence.probabilities[:, 0], state, rtol=1e-8, atol=1e-13)
-    step = generator.normal(size=logits.shape)
-    up, down = (Incidence(logits + s * step, shares).probabilities for s in (1e-6, -1e-6))
-    assert_allclose((incidence.derivatives() * step).sum((1, 2)), (up - down) / 2e-6, atol=1e-8)
+        rates[0] = np.append(-own.sum(), own) * share
+        rates *= np.log1p(own.sum()) / own.sum() if is_odds else 1
+        area += length * state @ quad_vec(lambda u, rates=rates: expm(rates * u), 0, 1)[0]
+        state = state @ expm(rates)
+    step = generator.normal(size=f.shape)
+    here, up, down = (Incidence(family, np.exp(f + s * step), shares) for s in (0, 1e-6, -1e-6))
+    assert_allclose(here.risks()[:, 0], state, rtol=1e-8, atol=1e-13)
+    assert_allclose(here.time_lost(lengths)[:, 0], area[1:], rtol=1e-7, atol=1e-13)
+    change = (up.risks() - down.risks()) / 2e-6
+    assert_allclose((here.risk_slopes() * step).sum((1, 2)), change, atol=1e-8)
+    change = (up.time_lost(lengths) - down.time_lost(lengths)) / 2e-6
+    assert_allclose((here.time_lost_slopes(lengths) * step).sum((1, 2)), change, atol=1e-8)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ssanova
-from benchmarks.competing_risks import DESIGNS, flchain_causes, simulate
+from benchmarks.follow_up import DESIGNS, flchain_causes, simulate
 from ssanova import DataError, FormulaError
 
 
@@ -31,17 +31,9 @@ def test_without_predictors_it_follows_aalen_johansen(times):
         assert_allclose(bins["predicted"], bins["observed"], atol=0.01)
 
 
-def test_one_interval_is_the_polychotomous_model(fit_of, people):
-    options = {"lambdas": 1e-4, "counts": np.where(people["cause"] == "alive", 3, 1)}
-    fit = fit_of("cause ~ x + group", people.assign(years=3), **options)
-    plain = ssanova.polychotomous("cause ~ x + group", people, **options)
-    expected = plain.predict_proba(people)[["a", "b"]]
-    assert_allclose(fit.cumulative_incidence(people, 3), expected, atol=1e-5)
-
-
 def test_a_single_cause_without_censoring(fit_of):
     years = np.random.default_rng(0).weibull(1.5, 3000)
-    fit = fit_of("cause ~ 1", {"cause": ["died"] * len(years), "years": years})
+    fit = fit_of("cause ~ 1", {"cause": ["died"] * len(years), "years": years}, censored=[])
     for horizon in (0.2, 1, 2, years.max()):
         risk = fit.cumulative_incidence({}, horizon)["died"].item()
         assert risk == pytest.approx((years <= horizon).mean(), abs=0.01)

@@ -133,7 +133,7 @@ def test_figures_show_their_frames(fit):
     assert len(fit.plot_risk("x", horizon=[2, 5, 8]).axes) == 3
     assert len(fit.plot_contrast("x", horizon=5).axes) == 2
     assert len(fit.plot_calibration(horizon=5).axes) == 2
-    assert "no event" in fit.plot().axes[0].get_ylabel()
+    assert "log hazard" in fit.plot().axes[0].get_ylabel()
     # Everyone is at risk at first, though few leave then.
     assert (np.diff(fit.density("years")["share"][::8]) < 0).all()
     pyplot.close("all")

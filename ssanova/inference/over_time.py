@@ -1,0 +1,67 @@
+"""What accumulates within a window of follow-up, and its Jacobian, from each interval's hazards."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ssanova.arrays import FloatArray
+from ssanova.design.design import Values
+from ssanova.inference.functions import LikelihoodFunctions
+from ssanova.inference.linearised import Dependence, Linearised
+from ssanova.survival.grid import Clock, Grid, SplitDesign
+from ssanova.survival.hazard import Hazards
+from ssanova.survival.incidence import Incidence
+from ssanova.survival.window import Window
+from ssanova.table import Table
+
+# Of some people, and of the time that each spends in the window in each interval.
+Accumulation: TypeAlias = Callable[[Incidence, FloatArray], FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulator:
+    functions: LikelihoodFunctions
+    clock: Clock
+    window: Window
+
+    def values(self, of: Accumulation, values: Values, offset: FloatArray) -> FloatArray:
+        """(quantities, rows)."""
+        return np.hstack([of(*block) for block in self._blocks(values, offset)])
+
+    def linearised(
+        self, of: Accumulation, slopes_of: Accumulation, values: Values, offset: FloatArray
+    ) -> Linearised:
+        """`slopes_of` gives (quantities, causes, intervals, rows)."""
+        blocks = list(self._blocks(values, offset))
+        slopes = np.concatenate([slopes_of(*block) for block in blocks], axis=-1)
+        slopes = slopes[:, self.functions.mixing.argmax(axis=0)]
+
+        def in_interval(place: int) -> Dependence:
+            times = {
+                name: np.full(len(offset), own[place]) for name, own in self.clock.values.items()
+            }
+            return Dependence(slopes[:, :, place], {**values, **times})
+
+        value = np.hstack([of(*block) for block in blocks])
+        return Linearised(value, tuple(map(in_interval, range(slopes.shape[2]))))
+
+    @cached_property
+    def _split(self) -> SplitDesign:
+        return SplitDesign(self.functions.estimate.layout, self.clock)
+
+    def _blocks(self, values: Values, offset: FloatArray) -> Iterator[tuple[Incidence, FloatArray]]:
+        """At least one, so that results for no rows have their shapes."""
+        functions, intervals, window = self.functions, self.clock.intervals, self.window
+        family, coefficients = functions.estimate.family, functions.mixing @ functions.coefficients
+        assert isinstance(family, Hazards)
+        last = window.ends(values, len(offset))[1].max(initial=0)
+        n_used, ones = 1 + int(intervals.edges[1:-1].searchsorted(last)), np.ones(len(offset))
+        everyone = Table(values, ones, ones, ones, offset)
+        for people in everyone.split(self.clock.block_people) or [everyone]:
+            rates = Grid(self._split, people).exponentials(coefficients, people.offset, n_used)
+            ends = window.ends(people.values, len(people) if window.columns else 1)
+            shares = intervals.shares(*ends)[:n_used]
+            yield Incidence(family, rates, shares), shares * np.diff(intervals.edges)[:n_used, None]

@@ -1,0 +1,112 @@
+"""The figure of an estimand over follow-up: stacked causes, or one cause's groups overlaid."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ssanova.errors import DataError
+from ssanova.estimands.follow_up import WindowEstimand
+from ssanova.families import LOGIT
+from ssanova.inference.curves import estimates_at, profiles_by
+from ssanova.inference.display import of_classes, shown_as
+from ssanova.inference.predictors import as_list
+from ssanova.plots.estimands import plot_risk, rug, style_for, warn_if_unweighted
+from ssanova.survival.validation import Cohort
+from ssanova.survival.window import Window
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from ssanova.plots.style import Labels
+
+_MOST_GROUPS = 4  # a number with no more values than this is drawn at each
+
+
+def plot_over_time(
+    estimand: WindowEstimand,
+    x: str,
+    by: str | None,
+    at: Mapping[str, Any] | None,
+    *,
+    stacked: bool | None,
+    classes: Any,
+    steps: bool,
+    data: Any,
+    weights: Any,
+    log: bool,
+    level: float,
+    labels: Labels,
+    ax: Axes | None,
+) -> Figure:
+    from ssanova.plots.follow_up import overlay_figure
+
+    predictors, is_risk = estimand.predictors, estimand.link == LOGIT
+    is_one = len(estimand.labels if classes is None else as_list(classes)) == 1
+    is_observable = is_risk and x == estimand.follow_up.details.time
+    if steps and (stacked or not (is_one and is_observable)):
+        raise DataError(
+            "steps go with one cause's risk along time, unstacked; name the cause with classes="
+        )
+    if stacked or not is_one:
+        is_stack = (is_risk and not log) if stacked is None else stacked
+        shown = {"classes": classes, "log": log, "labels": labels, "ax": ax}
+        return plot_risk(estimand, x, by, at=at, level=level, stacked=is_stack, **shown)
+
+    people = None
+    # Counts are not kept with the rows, and without them the numbers at risk would be wrong.
+    has_rows = predictors.training_frame is not None and not predictors.has_counts
+    if steps or (is_observable and (has_rows or data is not None or weights is not None)):
+        if steps and data is None and weights is None:
+            warn_if_unweighted(estimand)
+        people = _everyone(estimand, predictors.rows_to_draw(data), weights)
+        if by in predictors.schema.formula.columns and by not in predictors.given(at):
+            assert by is not None
+            if len(values := np.unique(people.people.values[by])) <= _MOST_GROUPS:
+                at = {**(at or {}), by: predictors.schema.variables[by].decode(values)}
+    rows, groups = profiles_by(predictors, x, by, at)
+    frame = of_classes(predictors.schema, estimates_at(estimand, rows, level), classes)
+    style, label = style_for(estimand, labels), frame["class"].iloc[0]
+    scale = style.name("probability", estimand.name)
+    cohorts = _cohorts(estimand, people, rows, groups) if people else []
+    return overlay_figure(
+        frame[frame["estimate"] > 0] if log else frame,
+        shown_as(x),
+        style,
+        scale=f"{scale}: {style.name(label)}" if len(estimand.labels) > 1 else scale,
+        by=groups,
+        bounds=(0, 1 if is_risk else np.inf),
+        density=rug(predictors, x),
+        cohorts=cohorts,
+        steps=[own.steps(estimand.labels.index(label)) for own in cohorts if steps],
+        log=log,
+        ax=ax,
+    )
+
+
+def _everyone(estimand: WindowEstimand, data: Any, weights: Any) -> Cohort:
+    follow_up = estimand.follow_up
+    whole = Window(estimand.window.start, float(follow_up.details.clock.intervals.edges[-1]))
+    people, start, _ = follow_up.read_outcomes(whole, data, weights)
+    return Cohort(people, len(estimand.labels), start, estimand.predictors.has_counts)
+
+
+def _cohorts(
+    estimand: WindowEstimand, everyone: Cohort, rows: pd.DataFrame, groups: list[str]
+) -> list[Cohort]:
+    """The people of each curve; or everyone, if the curves are at points of a continuous scale."""
+    variables, values = estimand.predictors.schema.variables, everyone.people.values
+    names = [name for name in rows if shown_as(str(name)) in groups]
+    is_grouping = (
+        variables[str(n)].is_categorical or len(np.unique(values[str(n)])) <= _MOST_GROUPS
+        for n in names
+    )
+    if not names or not all(is_grouping):
+        return [everyone]
+    codes = np.array([variables[str(n)].encode(rows[names].drop_duplicates()[n]) for n in names])
+    own = np.array([values[str(name)] for name in names])
+    return [everyone.among((each == own.T).all(axis=1)) for each in codes.T]
