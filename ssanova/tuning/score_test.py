@@ -31,7 +31,7 @@ ResidualSummary: TypeAlias = Callable[[Table, FloatArray], FloatArray]
 ResidualPass: TypeAlias = Callable[[ResidualSummary], FloatArray]
 
 _CELLS = 2048  # enough for 45 cosines a side, the most that a product of two splines is given
-_KNOTS = 32
+_KNOTS = 24
 _CHARGE = 1.4  # for each degree of freedom, as in the GACV
 # Bands start within a fifth of the grid and a tenth of the rows, so finer ones can show the noise.
 _MOST_REACH, _ROWS_A_FEATURE = 400, 10
@@ -72,16 +72,13 @@ def best_bands(
     found = [_probe(component, design, sigmas, description, builds) for component in components]
     if not (probes := [probe for probe in found if probe]):
         return [NO_BAND] * len(found)
-    axes = {axis for probe in probes for axis in probe.axes}
-    knots = {a: m.lower + m.knots(_KNOTS) for a in axes for m in [description.measures[a]]}
+    measures = {axis: description.measures[axis] for probe in probes for axis in probe.axes}
+    knots = {axis: np.unique(own.lower + own.knots(_KNOTS)) for axis, own in measures.items()}
 
     def summary(table: Table, residuals: FloatArray) -> FloatArray:
         scores = residuals * table.mass
         moments = np.vstack([table.counts, scores, scores**2 / table.counts])
-        shares = {
-            axis: np.interp(axis.read(table), own, np.arange(len(own)) / max(len(own) - 1, 1))
-            for axis, own in knots.items()
-        }
+        shares = {axis: _shares(axis.read(table), own) for axis, own in knots.items()}
         return np.hstack([probe.sums(table, moments, shares) for probe in probes])
 
     sums = np.split(sum_residuals(summary), np.cumsum([probe.size for probe in probes]), axis=1)
@@ -92,6 +89,16 @@ def best_bands(
     floor = _noise_level(finest.sum(axis=1, keepdims=True), finest.shape[1])
     bands = (spectrum.best_band(reach, floor) for spectrum in spectra)
     return [next(bands) if probe else NO_BAND for probe in found]
+
+
+def _shares(values: FloatArray, knots: FloatArray) -> FloatArray:
+    """Roughly, of the distinct values below each. Counting knots is far quicker than np.interp."""
+    if len(knots) == 1:
+        return np.zeros_like(values)
+    pieces = (knots[1:-1, None] <= values).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    slopes, places = 1 / (knots[1:] - knots[:-1]), pieces.astype(np.intp)
+    shares = ((values - knots.take(places)) * slopes.take(places) + places) / len(slopes)
+    return np.asarray(shares.clip(0, 1))
 
 
 @dataclass(frozen=True)
@@ -119,10 +126,7 @@ class _Probe:
     def sums(
         self, table: Table, moments: FloatArray, shares: Mapping[VariableAxis, FloatArray]
     ) -> FloatArray:
-        """The count, the scores and their variances, for each evaluated feature in each cell.
-
-        `shares` are, roughly, those of a variable's distinct values that lie below each row's.
-        """
+        """The count, the scores and their variances, for each evaluated feature in each cell."""
         cells, n_cells = np.zeros(len(table), dtype=np.intp), math.prod(self.grid)
         for axis in self.axes:
             cells *= self.side
