@@ -14,7 +14,7 @@ from ssanova.kernels.splines import SplineBasis
 
 # Of the log baseline hazard's first curved feature. A baseline that is smoothed more lends its own
 # shape to hazard ratios and early risks, whose variance gains next to nothing in return.
-LEAST_VARIANCE = 3.0
+LEAST_VARIANCE = 10.0
 _MOST_FEATURES = 64
 _STEP = 1e-4  # of an interval, for a slope
 

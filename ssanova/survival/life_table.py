@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import digamma
 
-from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.kernels.measure import FEWEST_PEOPLE
 from ssanova.survival.intervals import CENSORED, Intervals, entry_times
 from ssanova.table import Source, Table
@@ -17,6 +17,7 @@ _DROPPED_BITS = 52 - 12
 # With this many intervals for the cube root of the events, their error stays under the noise.
 _INTERVALS_A_ROOT, _MOST_BY_DEFAULT = 2.5, 64
 _FEWEST_BY_DEFAULT = 30
+_MOST_MISS = 0.75  # of a standard error of the cumulative hazard
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +167,7 @@ class LifeTable:
         is_heap = (events.people >= FEWEST_PEOPLE) & np.isclose(
             events.earliest, events.latest, rtol=1e-10, atol=0
         )
-        cuts = _cuts(events, self.hazards[skipped:], is_heap, self.ticks.origin, most)
+        cuts = _cuts(events, self.hazards[skipped:], self.ticks.origin, most)
         so_far = events.people.cumsum()
         neighbours = so_far[cuts, None] + np.arange(FEWEST_PEOPLE) - FEWEST_PEOPLE // 2
         means = events.latest.take(so_far.searchsorted(neighbours), mode="clip").mean(axis=1)
@@ -180,27 +181,32 @@ class LifeTable:
         return np.array(kept)
 
 
-def _cuts(
-    events: _Events, hazards: FloatArray, is_heap: BoolArray, origin: float, most: int
-) -> IntArray:
+def _cuts(events: _Events, hazards: FloatArray, origin: float, most: int) -> IntArray:
     """The event times to cut after, so that no interval holds much of any kind of progress."""
     if len(hazards) <= most:
         return np.arange(len(hazards) - 1)
-    so_far, beside = events.people.cumsum(), np.pad(events.people, 1)
-    # A heap that stands out from its neighbours by more than a risk's error gets its own interval.
-    excess = (events.people - 2 * np.maximum(beside[:-2], beside[2:])) * is_heap / np.sqrt(so_far)
-    spikes = np.argsort(-excess, kind="stable")[: min(np.count_nonzero(excess > 1), most // 4)]
-    most -= 2 * len(spikes)
+    so_far, cumulative, times = events.people.cumsum(), hazards.cumsum(), events.latest - origin
     # The error of a risk grows as the root of the events, and hazards change fastest at the start.
-    kinds = np.sqrt(so_far), np.sqrt(so_far), np.log1p(so_far / FEWEST_PEOPLE)
-    progress = np.mean(
-        [each / each[-1] for each in (*kinds, hazards.cumsum(), events.latest - origin)], axis=0
-    )
-    reached = progress.searchsorted(np.arange(1, most) / most + 1e-9)
-    # An edge a few events before a spike would crowd out the one next to it.
-    gaps = so_far[spikes] - events.people[spikes] - so_far[reached, None]
-    reached = reached[~((gaps >= 0) & (gaps < 2 * FEWEST_PEOPLE)).any(axis=1)]
-    return np.unique(np.concatenate([reached, spikes, spikes[spikes > 0] - 1]))
+    kinds = np.sqrt(so_far), np.sqrt(so_far), np.log1p(so_far / FEWEST_PEOPLE), cumulative, times
+    progress = np.mean([each / each[-1] for each in kinds], axis=0)
+    n_even = most - most // 8
+    cuts = np.unique([*progress.searchsorted(np.arange(1, n_even) / n_even + 1e-9), len(times) - 1])
+    # Spikes and sudden changes then get an edge where a constant hazard misses them most.
+    errors = np.sqrt(np.cumsum(hazards**2 / events.people))
+    is_open = (so_far >= FEWEST_PEOPLE) & (so_far <= so_far[-1] - FEWEST_PEOPLE)
+    while len(cuts) < most:
+        line = np.interp(times, np.append(0, times[cuts]), np.append(0, cumulative[cuts]))
+        # At each event time, and just before the next.
+        misses = np.maximum(cumulative - line, np.append(line[1:], 0) - cumulative) / errors
+        misses[cuts] = 0
+        worst = int(np.argmax(misses * is_open))
+        if misses[worst] * is_open[worst] < _MOST_MISS:
+            break
+        is_near = np.abs(so_far - so_far[worst]) < FEWEST_PEOPLE
+        is_open &= ~is_near
+        is_near[-1] = False
+        cuts = np.union1d(cuts[~is_near[cuts]], [worst])
+    return cuts[:-1]
 
 
 def _rounded_up(time: float, span: float) -> float:
