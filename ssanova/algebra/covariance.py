@@ -42,7 +42,8 @@ class Covariance:
         if groups := self.system.groups:
             grouped = reduce(add, (matrix.grouped_gradients(slopes) for slopes, matrix in parts))
             errors -= (grouped @ self._follow_root).reshape(errors.shape)
-            own = self.scale * groups.products(grouped.T, grouped.T).reshape(errors.shape[:2]).T
+            columns = grouped.T
+            own = self.scale * groups.products(columns, columns).reshape(errors.shape[:2]).T
         return np.asarray(own + np.einsum("rfi,rfi->fr", errors, errors))
 
     def _in_independent_errors(

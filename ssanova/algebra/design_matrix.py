@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
 
+from ssanova.algebra.elimination import Elimination
 from ssanova.algebra.layout import Layout, Tier
 from ssanova.algebra.matrix import BlockMatrix, Sparse
 from ssanova.arrays import FloatArray, IntArray
@@ -74,9 +76,29 @@ class DesignMatrix:
         else:
             dense = self.features * weights @ self.features.T
         if not self._tiers:
-            return BlockMatrix(dense, dense[:0])
+            return BlockMatrix.of_dense(dense)
+        return self._with_groups(dense, np.ascontiguousarray(self.features.T), weights)
+
+    def group_gram(self, weights: FloatArray) -> BlockMatrix:
+        """`gram` without its dense rows and columns."""
+        return self._with_groups(np.empty((0, 0)), np.empty((len(weights), 0)), weights)
+
+    def group_variances(self, groups: Elimination) -> FloatArray:
+        """(functions, functions, rows): the covariance S⁻¹ of the groups' part in each row."""
+        k, n_rows = self.layout.n_functions, self.features.shape[1]
+        slopes = np.broadcast_to(np.eye(k)[:, None, :, None], (k, 1, k, n_rows))
+        columns, variances = (
+            [self.grouped_gradients(own).T for own in slopes],
+            np.empty((k, k, n_rows)),
+        )
+        for a, b in combinations_with_replacement(range(k), 2):
+            variances[a, b] = variances[b, a] = groups.products(columns[a], columns[b])
+        return variances
+
+    def _with_groups(
+        self, dense: FloatArray, by_row: FloatArray, weights: FloatArray
+    ) -> BlockMatrix:
         weighted = [tier.weighted(weights) for tier in self._tiers]
-        by_row = np.ascontiguousarray(self.features.T)
         cross = [own @ by_row for own in weighted]
         within = tuple(
             (own @ tier.features).reshape(-1, *tier.features.shape[1:] * 2)
@@ -103,7 +125,7 @@ class DesignMatrix:
             entries = slopes.transpose(2, 0, 1)[..., None] * tier.features[:, None, None]
             entries = entries.reshape(n_rows * size, k * tier.features.shape[1])
             blocks.append(_by_group(entries, tier.codes.repeat(size), tier.n_groups).T)
-        return sparse.csr_array(sparse.hstack(blocks))
+        return sparse.csr_array(sparse.hstack(blocks)) if len(blocks) > 1 else blocks[0]
 
 
 class _TierRows:

@@ -14,6 +14,8 @@ from scipy.linalg import lapack
 
 from ssanova.algebra.matrix import BlockMatrix, Sparse, block_diagonal
 from ssanova.arrays import FloatArray
+from ssanova.design.build import MOST_COEFFICIENTS
+from ssanova.errors import FormulaError
 
 _MOST_CELLS = 2**23  # of a filled block's product with other vectors
 
@@ -29,6 +31,7 @@ class Elimination:
         """Of S + diag(precision)."""
         self._steps: list[_Step] = []
         self.log_determinant, self._widest = 0.0, 1
+        self._shapes = [blocks.shape[:2] for blocks in matrix.within]
         rest = matrix.between
         for tier, blocks in enumerate(matrix.within):
             n_groups, width, _ = blocks.shape
@@ -36,6 +39,7 @@ class Elimination:
             if rest is not None:
                 own = rest[:size, :size].tocoo()
                 if (own.row // width != own.col // width).any():
+                    _check_size(len(precision))
                     later = sparse.block_diag([*map(block_diagonal, matrix.within[tier:])])
                     self._widest = len(precision)
                     root = self._inverse_roots((rest + later).toarray()[None], precision)[0]
@@ -67,12 +71,28 @@ class Elimination:
     def products(self, left: Sparse, right: Sparse) -> FloatArray:
         """The diagonal of left' S⁻¹ right, for sparse columns."""
         products, most = np.zeros(left.shape[1]), max(_MOST_CELLS // self._widest, 1)
+        distinct = [left] if right is left else [left, right]
         for first in range(0, len(products), most):
             own = slice(first, first + most)
-            sides = (side[:, own] if len(products) > most else side for side in (left, right))
-            for a, b in zip(*(self._whitened(side.tocsr()) for side in sides), strict=True):
-                products[own] += np.ravel((a * b).sum(axis=0))
+            sides = (side[:, own] if len(products) > most else side for side in distinct)
+            for pieces in zip(*(self._whitened(side.tocsr()) for side in sides), strict=True):
+                products[own] += np.ravel((pieces[0] * pieces[-1]).sum(axis=0))
         return products
+
+    def sums(self) -> list[FloatArray]:
+        """By tier, the sum of its groups' own blocks of S⁻¹."""
+        size, start = sum(g * r for g, r in self._shapes), 0
+        found: list[FloatArray] = []
+        for n_groups, width in self._shapes:
+            total, most = np.zeros((width, width)), max(_MOST_CELLS // (self._widest * width), 1)
+            for first in range(0, n_groups, most):
+                count = min(most, n_groups - first) * width
+                for own in self._whitened(sparse.csr_array(sparse.eye(size, count, -start))):
+                    own = own if isinstance(own, np.ndarray) else own.tobsr((1, width)).data
+                    total += (rows := np.reshape(own, (-1, width))).T @ rows
+                start += count
+            found.append(total)
+        return found
 
     def _whitened(self, vectors: Any) -> Iterator[Any]:
         for step in self._steps:
@@ -87,6 +107,14 @@ class Elimination:
         roots = _inverse_roots(blocks)
         self.log_determinant -= 2 * float(np.log(np.einsum("gaa->ga", roots)).sum())
         return roots
+
+
+def _check_size(n_filled: int) -> None:
+    if n_filled > MOST_COEFFICIENTS:
+        raise FormulaError(
+            f"the crossed random terms other than the one of most groups have {n_filled:,} "
+            f"coefficients, past the limit of {MOST_COEFFICIENTS:,}; drop one, or merge its groups"
+        )
 
 
 def _inverse_roots(blocks: FloatArray) -> FloatArray:

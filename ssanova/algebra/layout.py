@@ -4,7 +4,7 @@ The dense blocks come first, function by function. Then come the blocks held by 
 each grouping, the one of most groups first, and in it group by group, function by function.
 """
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,9 +12,6 @@ import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component, Design
-
-# A grouping with fewer columns than this is quicker among the dense ones.
-_LEAST_GROUPED = 50
 
 
 @dataclass(frozen=True)
@@ -37,11 +34,7 @@ class Layout:
 
     @staticmethod
     def of(design: Design, n_functions: int) -> "Layout":
-        widths: Counter[int] = Counter()
-        for component in design.components:
-            widths[component.marginals[-1]] += len(component.eigenvalues) * component.is_random
-        is_wide = [widths[c.marginals[-1]] >= _LEAST_GROUPED for c in design.components]
-        return Layout(design, n_functions, len(is_wide) - [*is_wide, True].index(True))
+        return Layout(design, n_functions, sum(each.is_random for each in design.components))
 
     @cached_property
     def dense_design(self) -> Design:
@@ -84,6 +77,12 @@ class Layout:
         """That of one function."""
         return replace(self, n_functions=1)
 
+    @cached_property
+    def grouped_places(self) -> IntArray:
+        """(functions, the grouped coefficients of `single`): where they lie among the grouped."""
+        columns = self.single._sources[self.dense_design.n_columns :]
+        return self.places[:, columns] - self.n_dense
+
     def of_term(self, term: str) -> IntArray:
         """The places of a term's blocks: (functions, its columns)."""
         return self.places[:, self.design.term_columns(term)]
@@ -91,6 +90,17 @@ class Layout:
     def is_dense(self, places: IntArray) -> bool:
         """Whether matrices among these coefficients may be formed whole."""
         return bool(places.max(initial=0) < self.n_dense)
+
+    def by_tier(self, vector: FloatArray) -> list[FloatArray]:
+        """Each tier's part, as (groups, a group's coefficients)."""
+        ends = self.n_dense + self.n_functions * np.cumsum([0, *(t.n_columns for t in self.tiers)])
+        pieces = zip(self.tiers, np.split(vector, ends)[1:], strict=False)
+        return [own.reshape(tier.n_groups, -1) for tier, own in pieces]
+
+    def in_groups(self, blocks: Sequence[FloatArray], vector: FloatArray) -> FloatArray:
+        """Each group's part of `vector` times its tier's symmetric block; zero in the dense part."""
+        pairs = zip(self.by_tier(vector), blocks, strict=True)
+        return np.concatenate([np.zeros(self.n_dense), *(np.dot(a, b).ravel() for a, b in pairs)])
 
     def by_function(self, vector: FloatArray) -> FloatArray:
         """(..., size) → (..., functions, columns)."""

@@ -1,6 +1,6 @@
 """A symmetric matrix over the coefficients of a layout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement, product
@@ -25,6 +25,10 @@ class BlockMatrix:
     between: Sparse | None = None  # (grouped, grouped), where there are several tiers
 
     @staticmethod
+    def of_dense(dense: FloatArray) -> "BlockMatrix":
+        return BlockMatrix(dense, dense[:0])
+
+    @staticmethod
     def of_functions(
         layout: Layout, block: Callable[[int, int], "BlockMatrix"], is_diagonal: bool = False
     ) -> "BlockMatrix":
@@ -38,7 +42,7 @@ class BlockMatrix:
         q, between = len(first.dense), None
         dense, cross = np.zeros((k, q, k, q)), np.zeros((k * len(first.cross), k, q))
         within = [np.zeros((g, k, r, k, r)) for g, r, _ in (own.shape for own in first.within)]
-        grouped = layout.places[:, layout.single.places[0].argsort()[q:]] - k * q
+        grouped = layout.grouped_places
         for b, a in combinations_with_replacement(range(k), 2):
             if is_diagonal and a != b:
                 continue
@@ -53,7 +57,9 @@ class BlockMatrix:
                     moved = sparse.csr_array((entries.data, at), shape=(len(cross), len(cross)))
                     between = moved if between is None else between + moved
         blocks = tuple(own.reshape(len(own), k * own.shape[2], -1) for own in within)
-        return BlockMatrix(dense.reshape(k * q, -1), cross.reshape(-1, k * q), blocks, between)
+        return BlockMatrix(
+            dense.reshape(k * q, k * q), cross.reshape(len(cross), k * q), blocks, between
+        )
 
     def __add__(self, other: "BlockMatrix") -> "BlockMatrix":
         within = tuple(a + b for a, b in zip(self.within, other.within, strict=True))
@@ -101,6 +107,10 @@ class BlockMatrix:
                 for i, j in product(range(len(block)), repeat=2):
                     blocks[groups[i], own[i], own[j]] += block[i, j]
         return replace(self, dense=dense, within=tuple(within))
+
+    def plus_in_groups(self, blocks: Sequence[FloatArray]) -> "BlockMatrix":
+        """With each tier's block added in every one of its groups."""
+        return replace(self, within=tuple(a + b for a, b in zip(self.within, blocks, strict=True)))
 
     def bordered(self, border: FloatArray, corner: FloatArray, order: IntArray) -> "BlockMatrix":
         """With further dense rows `border` (and `corner` among them), all then put in `order`."""

@@ -5,6 +5,7 @@ complement, P = [I; −follow] says how every coefficient moves with those, and 
 part of A.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +77,13 @@ class System:
         coupled = np.vdot(self._coupled, 2 * matrix.cross - matrix.grouped @ self.follow)
         return float(np.vdot(self.dense_inverse, matrix.dense) + coupled + own)
 
+    def group_sums(self) -> list[FloatArray]:
+        """By tier, the sum of its groups' own blocks of A⁻¹."""
+        assert self.groups
+        pieces = zip(self._by_tier(self._coupled), self._by_tier(self.follow), strict=True)
+        shared = [np.einsum("gai,gbi->ab", a, b) for a, b in pieces]
+        return [own - part for own, part in zip(self.groups.sums(), shared, strict=True)]
+
     def inverse_columns(self, places: IntArray) -> FloatArray:
         """Of A⁻¹, for some dense coefficients."""
         dense = self.dense_inverse[places].T
@@ -107,10 +115,25 @@ class System:
         dense = self.hessian.dense
         return dense - self._white.T @ self._white if self.groups else dense
 
+    def reduced(self, matrix: BlockMatrix) -> FloatArray:
+        """P' matrix P."""
+        mixed = self.follow.T @ (matrix.cross - matrix.grouped @ self.follow / 2)
+        return np.asarray(matrix.dense - mixed - mixed.T)
+
+    def reduced_blocks(self, blocks: Sequence[FloatArray]) -> FloatArray:
+        """P' M P, where M has each tier's block in every one of its groups."""
+        pairs = zip(self._by_tier(self.follow), blocks, strict=True)
+        return np.asarray(sum(np.tensordot(f, own @ f, ((0, 1), (0, 1))) for f, own in pairs))
+
     def reduced_diagonal(self, diagonal: FloatArray) -> FloatArray:
         """P' diag(diagonal) P."""
         dense, grouped = np.split(diagonal, [self.n_dense])
         return np.asarray(np.diag(dense) + self.follow.T * grouped @ self.follow)
+
+    def _by_tier(self, grouped: FloatArray) -> list[FloatArray]:
+        shapes = [blocks.shape[:2] for blocks in self.hessian.within]
+        pieces = np.split(grouped, np.cumsum([g * r for g, r in shapes]))
+        return [own.reshape(*shape, -1) for own, shape in zip(pieces, shapes, strict=False)]
 
     @cached_property
     def _coupled(self) -> FloatArray:

@@ -37,11 +37,12 @@ def build_design(
     terms: Sequence[Term] | None = None,
     penalize_all: bool = False,
     n_functions: int = 1,
+    by_group: bool = False,
 ) -> Design:
     """The design of the formula, or of some `terms` of it, for a model of `n_functions` logits.
 
     `sigmas` are the widths of Gaussian factors, by label. With `penalize_all`, linear and nominal
-    main effects get a λ too.
+    main effects get a λ too. Random terms held `by_group` count as one group toward the limit.
     """
     terms = description.schema.formula.terms if terms is None else terms
     terms = sorted(terms, key=lambda term: _canonical_place(term, description))
@@ -54,9 +55,9 @@ def build_design(
         marginals += [Marginal(factor.label, factor.names, subspace.basis) for subspace in found]
 
     components: list[Component] = []
-    start = 1
+    start, room = 1, MOST_COEFFICIENTS // n_functions - 1
     for term in terms:
-        factors = sorted(term.factors, key=lambda factor: _places(factor, description))
+        factors = sorted(term.factors, key=lambda f: (f.kernel.is_random, _places(f, description)))
         for choice in product(*(spaces[factor] for factor in factors)):
             places, parts = zip(*choice, strict=True)
             kinds = tuple(parts[factors.index(factor)].name for factor in term.factors)
@@ -67,22 +68,24 @@ def build_design(
                 rank = ranks if isinstance(ranks, int) else ranks.get((term.label, name), rank)
             least_variance = parts[0].least_variance if len(parts) == 1 else 0.0
             rank = len(parts[0].basis.eigenvalues) if least_variance else rank
-            room = MOST_COEFFICIENTS // n_functions - start
-            indices, eigenvalues, is_whole = _leading_products(parts, rank, room, term, n_functions)
+            indices, eigenvalues, is_whole = _leading_products(
+                parts, rank, room, term, n_functions, by_group
+            )
             ridge = parts[0].ridge_variance if len(parts) == 1 and not penalize_all else None
             features = places, indices, eigenvalues, start
             components.append(
                 Component(term.label, kinds, *features, ridge, rank, is_whole, least_variance)
             )
             start += len(eigenvalues)
+            room -= len(eigenvalues) // (
+                len(parts[-1].basis.eigenvalues) if by_group and term.is_random else 1
+            )
     return Design(tuple(marginals), tuple(components))
 
 
-def _canonical_place(term: Term, description: Description) -> tuple[int, int, list[Any]]:
-    """Random terms go last, the largest last of all, where the solver can eliminate it."""
-    first = term.factors[0]
-    n_groups = len(description.shares(first.names[0])) if first.kernel.is_random else 0
-    return n_groups, len(term.factors), sorted(_places(f, description) for f in term.factors)
+def _canonical_place(term: Term, description: Description) -> tuple[bool, int, list[Any]]:
+    """Random terms go last, where a layout can hold them by group."""
+    return term.is_random, len(term.factors), sorted(_places(f, description) for f in term.factors)
 
 
 def _places(factor: Factor, description: Description) -> list[Any]:
@@ -118,7 +121,7 @@ def _marginal_ranks(
 
 
 def _leading_products(
-    parts: Sequence[Subspace], rank: int, room: int, term: Term, n_functions: int
+    parts: Sequence[Subspace], rank: int, room: int, term: Term, n_functions: int, by_group: bool
 ) -> tuple[IntArray, FloatArray, bool]:
     """The `rank` largest products of the smooth parts, times every feature of the others."""
     indices, eigenvalues = np.zeros((len(parts), 1), dtype=np.intp), np.ones(1)
@@ -126,7 +129,9 @@ def _leading_products(
     for place, part in sorted(enumerate(parts), key=lambda pair: not pair[1].is_smooth):
         own = part.basis.eigenvalues
         size = len(eigenvalues) * len(own)
-        if (min(size, rank) if part.is_smooth else size) > room:
+        if (min(size, rank) if part.is_smooth else size) > room and not (
+            by_group and part.name == "random"
+        ):
             remedy = "drop interactions, use linear() terms, or merge levels or classes"
             if part.name == "random":
                 remedy = f"each of its {size:,} groups is a column, so merge groups or classes"
@@ -136,7 +141,8 @@ def _leading_products(
                 f"columns); {remedy}"
             )
         products = np.outer(eigenvalues, own).ravel()
-        order = np.argsort(-products, kind="stable")
+        # Groups stay in their order, and vary fastest.
+        order = np.arange(size) if part.name == "random" else np.argsort(-products, kind="stable")
         if part.is_smooth:
             order = order[: count_leading(products[order], rank)]
             is_whole &= part.is_whole and len(order) == size

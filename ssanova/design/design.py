@@ -1,7 +1,7 @@
 """A formula's components, and their features at any rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -74,6 +74,18 @@ class Design:
     @property
     def penalized(self) -> list[Component]:
         return [component for component in self.components if not component.parametric]
+
+    def followed_by(self, other: "Design") -> "Design":
+        """With the components of `other` after its own."""
+        moved = (
+            replace(
+                component,
+                marginals=tuple(place + len(self.marginals) for place in component.marginals),
+                start=component.start + self.n_columns - 1,
+            )
+            for component in other.components
+        )
+        return Design(self.marginals + other.marginals, (*self.components, *moved))
 
     def of_term(self, term: str) -> list[Component]:
         return [component for component in self.components if component.term == term]

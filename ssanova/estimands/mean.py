@@ -13,6 +13,7 @@ from ssanova.families import Link, MeanFamily
 from ssanova.frames import NewRows
 from ssanova.inference.calibration import Outcomes
 from ssanova.inference.estimand import Estimand
+from ssanova.inference.groups import new_group_variance
 from ssanova.records import RegressionDetails
 from ssanova.table import Table
 
@@ -38,13 +39,8 @@ class Mean(Estimand):
         """A new group adds the variance between groups."""
         if not self.family.is_quadratic:
             return super().noise(values)
-        estimate, ratio = self.functions.estimate, 1.0
-        for component in estimate.design.components:
-            if component.is_random:
-                codes = values[estimate.design.marginals[component.marginals[0]].names[0]]
-                precision = estimate.precision[estimate.layout.places[0, component.start]]
-                ratio = ratio + (codes < 0) / precision
-        return estimate.dispersion * ratio
+        estimate = self.functions.estimate
+        return estimate.dispersion * (1 + new_group_variance(estimate, values))
 
     def observed(self, new: Any, trials: Any, weights: Any = None) -> tuple[NewRows, FloatArray]:
         """The rows and their responses, which for trials are proportions."""

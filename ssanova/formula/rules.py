@@ -52,11 +52,16 @@ def _check_response(formula: Formula, expansion: TermExpansion, response_place: 
 
 def _check_interaction(term: Term, place: Place) -> None:
     seen: set[str] = set()
+    if len(random := [factor for factor in term.factors if factor.kernel.is_random]) > 1:
+        groups = ", ".join(written(each) for factor in random for each in factor.variables)
+        raise Mistake(
+            place,
+            f"{_written(term.factors)} has two random factors; for an intercept for each "
+            f"combination, write random({shorten(groups)})",
+        )
     for factor in term.factors:
         if not factor.kernel.can_interact:
-            problem = f"{shorten(factor.label)} can only be a main effect"
-            remedy = "; for effects that differ by group, use nominal() in the interaction"
-            raise Mistake(place, problem + remedy * factor.kernel.is_categorical)
+            raise Mistake(place, f"{shorten(factor.label)} can only be a main effect")
         if repeated := seen.intersection(factor.names):
             raise Mistake(
                 place,

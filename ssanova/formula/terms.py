@@ -41,6 +41,10 @@ class Term:
     factors: tuple[Factor, ...]
 
     @property
+    def is_random(self) -> bool:
+        return any(factor.kernel.is_random for factor in self.factors)
+
+    @property
     def label(self) -> str:
         return ":".join(factor.label for factor in self.factors)
 

@@ -14,7 +14,7 @@ from ssanova.frames.uses import Uses
 
 MAX_CLASSES = 100
 MAX_LEVELS = 500  # of a nominal or ordinal variable, each level of which is a coefficient
-MAX_GROUPS = 10_000  # of random(); this leaves the other terms room among a model's coefficients
+MAX_GROUPS = 5_000_000
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
@@ -51,9 +50,11 @@ def coefficient_frame(
     matrix = np.hstack(contrasts)
     estimate = mixing @ posterior.estimate.by_function[:, :q] @ matrix
     estimate[:, 0] += shifts
-    variance = np.einsum("fic,ic->fc", posterior.of_columns(mixing, slice(q)) @ matrix, matrix)
-    estimate, se = estimate.ravel(), np.sqrt(variance.clip(1e-300)).ravel()
-    margin = posterior.multiplier(_LEVEL) * se
+    errors = posterior.of_features(mixing, slice(q), matrix)
+    se, margin, p_value = (
+        x.ravel() for x in (errors.se, errors.margin(_LEVEL), errors.p_value(estimate))
+    )
+    estimate = estimate.ravel()
     terms, levels_shown, against, shrunk = zip(*names * len(labels), strict=True)
     frame = pd.DataFrame(
         {
@@ -65,7 +66,7 @@ def coefficient_frame(
             "se": se,
             "lower": estimate - margin,
             "upper": estimate + margin,
-            "p_value": np.where(shrunk, np.nan, 2 * stdtr(posterior.df, -np.abs(estimate) / se)),
+            "p_value": np.where(shrunk, np.nan, p_value),
         }
     )
     if not posterior.estimate.family.is_quadratic:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, stdtrit
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
@@ -25,12 +25,18 @@ class Effect:
 
     estimate: FloatArray
     se: FloatArray | None = None  # None if the model has no intervals
+    df: FloatArray | float = np.inf  # that the standard errors are known to
 
 
 def normal_multiplier(level: float) -> float:
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise DataError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}")
     return float(ndtri((1 + float(level)) / 2))
+
+
+def student_multiplier(level: float, df: FloatArray | float) -> FloatArray:
+    """Standard errors to each side of an interval."""
+    return np.asarray(stdtrit(df, float(ndtr(normal_multiplier(level)))))
 
 
 def component_frame(
@@ -44,7 +50,7 @@ def component_frame(
 ) -> pd.DataFrame:
     """One term, function by function. With `rows`, each gets those rows and their index."""
     se = np.full_like(effect.estimate, np.nan) if effect.se is None else effect.se
-    margin = se * np.reshape(multiplier, (-1, 1))
+    margin = se * multiplier
     numbers = np.array([effect.estimate, se, effect.estimate - margin, effect.estimate + margin])
     if rows is not None:
         numbers = rows.expand(numbers.T).T

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import BoolArray, FloatArray, IntArray
@@ -120,7 +119,6 @@ def contrast_frame(
     With `average` it compares their mean estimands, and there is no `row`.
     """
     posterior, allowed = estimand.posterior, estimand.contrasts
-    multiplier = posterior.multiplier(level)
     if scale is not None and scale not in allowed:
         raise DataError(f"scale must be one of {', '.join(map(repr, allowed))}, not {scale!r}")
     scale = scale or estimand.usual_contrast
@@ -131,7 +129,7 @@ def contrast_frame(
             _averaged(posterior, chosen, *side) for side in _populations(a, b)
         )
         estimate: FloatArray = first - second
-        errors = np.sqrt(posterior.variances(of_first - of_second))[:, None]
+        errors = posterior.of_jacobian(of_first - of_second)
         index: pd.Index[Any] = pd.RangeIndex(1)
         complete = np.ones(1, dtype=bool)
     else:
@@ -144,9 +142,8 @@ def contrast_frame(
         estimate, errors = estimates_and_errors(posterior, difference, len(in_a))
     back = IDENTITY if chosen.name == "difference" else LOG
     numbers = np.full((4, len(estimate), len(index)), np.nan)
-    numbers[:3, :, complete] = from_link(back, limits(estimate, multiplier * errors))
-    ratio = np.divide(np.abs(estimate), errors, out=np.zeros_like(errors), where=errors > 0)
-    numbers[3][:, complete] = 2 * stdtr(posterior.df, -ratio)
+    numbers[:3, :, complete] = from_link(back, limits(estimate, errors.margin(level)))
+    numbers[3][:, complete] = errors.p_value(estimate)
     frame = long_frame(index, chosen.labels, dict(zip((*LIMITS, "p_value"), numbers, strict=True)))
     return frame.drop(columns="row") if average else frame
 

@@ -1,13 +1,15 @@
 """A term's values and standard errors, and bands that hold for its whole curve."""
 
+from operator import methodcaller
+
 import numpy as np
 
 from ssanova.algebra import DesignMatrix
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
-from ssanova.inference.components import Effect
+from ssanova.inference.components import Effect, student_multiplier
 from ssanova.inference.linearised import blocks_of, take
-from ssanova.inference.posterior import Posterior
+from ssanova.inference.posterior import Errors, Posterior
 
 _BLOCK_ROWS = 4096
 # The 95% multiplier is then within about 1% of exact.
@@ -20,21 +22,21 @@ def term_effect(posterior: Posterior, mixing: FloatArray, term: str, values: Val
     layout, design = posterior.layout, posterior.estimate.design
     columns, components = design.term_columns(term), design.of_term(term)
     coefficients = mixing @ posterior.estimate.by_function
-    is_dense = layout.is_dense(layout.of_term(term))
-    covariance = posterior.of_columns(mixing, columns if is_dense else slice(0))
-    estimate, variance = np.empty((2, len(mixing), len(next(iter(values.values())))))
-    for block in blocks_of(estimate.shape[1], _BLOCK_ROWS):
-        own = take(values, block)
-        if is_dense:
+    estimates: list[FloatArray] = []
+    errors = []
+    for block in blocks_of(len(first := next(iter(values.values()))), _BLOCK_ROWS):
+        own, n_rows = take(values, block), len(first[block])
+        if layout.is_dense(layout.of_term(term)):
             features = design.features_of(components, own)
-            estimate[:, block] = coefficients[:, columns] @ features
-            variance[:, block] = np.einsum("fir,ir->fr", covariance @ features, features)
+            estimates.append(coefficients[:, columns] @ features)
+            errors.append(posterior.of_features(mixing, columns, features))
         else:
-            matrix = DesignMatrix(layout, own, n_rows := estimate[:, block].shape[1], term)
-            slopes = np.broadcast_to(mixing[:, :, None], (*mixing.shape, n_rows))
-            estimate[:, block] = matrix.predict(coefficients)
-            variance[:, block] = posterior.covariance.row_variances([(slopes, matrix)])
-    return Effect(estimate, np.sqrt(variance.clip(0)))
+            matrix = DesignMatrix(layout, own, n_rows, term)
+            parts = [(np.broadcast_to(mixing[:, :, None], (*mixing.shape, n_rows)), matrix)]
+            estimates.append(matrix.predict(coefficients))
+            errors.append(posterior.errors(methodcaller("row_variances", parts)))
+    joined = Errors.joined(errors)
+    return Effect(np.hstack(estimates), joined.se, joined.df)
 
 
 def band_multipliers(
@@ -48,23 +50,23 @@ def band_multipliers(
 
     Errors are drawn under the bands' own prior, and measured in the pointwise standard errors.
     """
-    design, pointwise = posterior.estimate.design, posterior.multiplier(level)
+    design, effect = posterior.estimate.design, term_effect(posterior, mixing, term, grid)
+    df = float(np.median(effect.df))
     if not posterior.layout.is_dense(posterior.layout.of_term(term)):
         # Šidák's bound, which holds whatever the correlations.
         each = level ** (1 / len(next(iter(grid.values()))))
-        return np.full(len(mixing), posterior.multiplier(each))
+        return np.full(len(mixing), student_multiplier(each, df))
     if sum(len(component.eigenvalues) for component in design.of_term(term)) <= 1:
-        return np.full(len(mixing), pointwise)
+        return np.zeros(len(mixing))  # the pointwise interval holds the whole line
     generator = np.random.default_rng(0)
     features = design.features_of(design.of_term(term), grid)
     draws = generator.standard_normal((_DRAWS, len(features)), dtype=np.float32)
-    if np.isfinite(posterior.df):
-        draws /= np.sqrt(generator.chisquare(posterior.df, (_DRAWS, 1)) / posterior.df)
+    if np.isfinite(df):
+        draws /= np.sqrt(generator.chisquare(df, (_DRAWS, 1)) / df)
     multipliers = []
     covariances = posterior.of_bands.of_columns(mixing, design.term_columns(term))
-    all_errors = term_effect(posterior, mixing, term, grid).se
-    assert all_errors is not None
-    for covariance, errors in zip(covariances, all_errors, strict=True):
+    assert effect.se is not None
+    for covariance, errors in zip(covariances, effect.se, strict=True):
         variances, axes = np.linalg.eigh(covariance)
         spread = (axes * np.sqrt(variances.clip(0))).T @ features
         spread = (spread / errors.clip(1e-300)).astype(np.float32)
@@ -72,5 +74,5 @@ def band_multipliers(
             np.abs(draws @ spread[:, block]).max(axis=1)
             for block in blocks_of(spread.shape[1], _BLOCK_POINTS)
         ]
-        multipliers.append(max(float(np.quantile(np.max(largest, axis=0), level)), pointwise))
+        multipliers.append(float(np.quantile(np.max(largest, axis=0), level)))
     return np.array(multipliers)

@@ -19,7 +19,7 @@ from ssanova.inference.components import (
     OFFSET,
     Effect,
     component_frame,
-    normal_multiplier,
+    student_multiplier,
 )
 from ssanova.inference.effects import band_multipliers, term_effect
 from ssanova.inference.grids import term_grid
@@ -76,17 +76,12 @@ class LikelihoodFunctions:
 
     def constant(self) -> Effect:
         estimate = self.mixing @ self.coefficients[:, :1] + self.shifts[:, None]
-        return Effect(estimate, np.sqrt(self.posterior.of_columns(self.mixing, slice(0, 1))[:, 0]))
+        errors = self.posterior.of_features(self.mixing, slice(0, 1), np.ones((1, 1)))
+        return Effect(estimate, errors.se, errors.df)
 
     def effect(self, term: str, values: Values) -> Effect:
         """`values` need hold only the term's variables."""
         return term_effect(self.posterior, self.mixing, term, values)
-
-    def multiplier(self, level: float, whole: tuple[str, Values] | None) -> float | FloatArray:
-        """Standard errors to each side: of a point, or by function of a `whole` term on a grid."""
-        if whole is None:
-            return self.posterior.multiplier(level)
-        return band_multipliers(self.posterior, self.mixing, *whole, level)
 
     def is_zero(self, term: str) -> bool:
         return not self.coefficients[:, self.design.term_columns(term)].any()
@@ -118,9 +113,6 @@ class MachineFunctions:
 
     def effect(self, term: str, values: Values) -> Effect:
         return Effect(self.machine.term_scores(term, values))
-
-    def multiplier(self, level: float, whole: tuple[str, Values] | None) -> float | FloatArray:
-        return normal_multiplier(level)
 
     def is_zero(self, term: str) -> bool:
         return bool(np.isinf(self.lambdas[[own == term for own, _ in self.machine.keys]]).all())
@@ -193,8 +185,10 @@ def decomposition(
         return term_grid(terms[term], schema, predictors.summaries, rank)
 
     def frame(term: str, effect: Effect, at: Values, rows: NewRows | None = None) -> pd.DataFrame:
-        whole = (term, grid(term)) if simultaneous and term in terms else None
-        multiplier = functions.multiplier(level, whole)
+        multiplier = student_multiplier(level, effect.df)
+        if simultaneous and term in terms and isinstance(functions, LikelihoodFunctions):
+            bands = band_multipliers(functions.posterior, functions.mixing, term, grid(term), level)
+            multiplier = np.maximum(multiplier, bands[:, None])
         return component_frame(term, functions.labels, effect, at, schema, multiplier, rows)
 
     if new is None and terms:
@@ -204,7 +198,7 @@ def decomposition(
     rows = predictors.read(pd.DataFrame(index=[0]) if new is None else new)
     constant, ones = functions.constant(), np.ones(len(rows.offset))
     se = None if constant.se is None else constant.se * ones
-    effects = {CONSTANT: Effect(constant.estimate * ones, se)}
+    effects = {CONSTANT: Effect(constant.estimate * ones, se, constant.df)}
     effects |= {term: functions.effect(term, rows.values) for term in terms}
     if schema.formula.offsets:
         offsets = np.tile(rows.offset, (len(functions.labels), 1))

@@ -67,11 +67,15 @@ class Geometry:
 
     @cached_property
     def _system(self) -> System:
-        """Interactions keep their penalty: freed, their many columns could mimic any term."""
+        """Interactions and groups keep their penalty: freed, they could mimic any term."""
         estimate, precision = self.estimate, self._faint.copy()
         for component in estimate.design.components:
             places = self._layout.places[:, component.columns]
-            if len(component.marginals) > 1 or not self._whole[places].any():
+            if (
+                len(component.marginals) > 1
+                or (component.is_random and estimate.groups)
+                or not self._whole[places].any()
+            ):
                 precision[places] += estimate.precision[places]
         return System(estimate.hessian, precision)
 

@@ -11,7 +11,7 @@ from ssanova.families import LOGIT
 from ssanova.frames import NewRows
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised, blocks_of, from_link, take
-from ssanova.inference.posterior import Posterior
+from ssanova.inference.posterior import Errors, Posterior
 
 LIMITS = ("estimate", "lower", "upper")
 _LEAST_PROBABILITY = 1e-290  # zero comes back from the logit below this
@@ -23,12 +23,18 @@ def linearise(estimand: Estimand, rows: NewRows, places: Any) -> Linearised:
 
 
 def estimates_and_errors(
-    posterior: Posterior, quantities: Callable[[slice], Linearised], n_rows: int
-) -> tuple[FloatArray, FloatArray]:
-    """Each (quantities, rows), computed a block of rows at a time."""
-    blocks = map(quantities, blocks_of(n_rows, posterior.block_rows))
-    values, errors = zip(*((b.value, posterior.standard_errors(b)) for b in blocks), strict=True)
-    return np.hstack(values), np.hstack(errors)
+    posterior: Posterior,
+    quantities: Callable[[slice], Linearised],
+    n_rows: int,
+    noise: FloatArray | float = 0.0,
+) -> tuple[FloatArray, Errors]:
+    """Each (quantities, rows), computed a block of rows at a time. `noise` adds to the variance."""
+    values, errors, noise = [], [], np.broadcast_to(noise, n_rows)
+    for block in blocks_of(n_rows, posterior.block_rows):
+        own = quantities(block)
+        values.append(own.value)
+        errors.append(posterior.of_rows(own, noise[block]))
+    return np.hstack(values), Errors.joined(errors)
 
 
 def limits(estimate: FloatArray, margin: FloatArray) -> FloatArray:
@@ -70,11 +76,10 @@ def intervals(
     estimand = estimand.on_scale(scale)
     rows = estimand.read(new)
     noise = estimand.noise(rows.values) if prediction else 0.0
-    multiplier = estimand.posterior.multiplier(level)
     estimate, errors = estimates_and_errors(
-        estimand.posterior, lambda block: linearise(estimand, rows, block), len(rows.offset)
+        estimand.posterior, lambda block: linearise(estimand, rows, block), len(rows.offset), noise
     )
-    numbers = from_link(estimand.link, limits(estimate, multiplier * np.sqrt(errors**2 + noise)))
+    numbers = from_link(estimand.link, limits(estimate, errors.margin(level)))
     if estimand.link == LOGIT:
         numbers[numbers < _LEAST_PROBABILITY] = 0.0
     columns = dict(zip(LIMITS, rows.expand(numbers.T).T, strict=True))

@@ -1,13 +1,15 @@
 """The covariance of a likelihood fit's coefficients, and the standard errors that follow."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import stdtr
 
 from ssanova.algebra import Covariance, DesignMatrix, System
 from ssanova.arrays import FloatArray
-from ssanova.inference.components import normal_multiplier
+from ssanova.inference.components import student_multiplier
 from ssanova.inference.linearised import Linearised
 from ssanova.inference.widening import band_precision, interval_precision
 from ssanova.likelihood.estimate import Estimate
@@ -16,6 +18,29 @@ _BLOCK_CELLS = 2**21
 _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 _USUAL_PARTS = 4  # blocks of rows are sized for about this many
 _LEAST_BLOCK_OF_MANY = 16
+_NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Standard errors, with the degrees of freedom that they are known to."""
+
+    se: FloatArray
+    df: FloatArray | float
+
+    @staticmethod
+    def joined(pieces: Sequence["Errors"]) -> "Errors":
+        """Along the last axis."""
+        df = np.hstack([piece.df for piece in pieces]) if np.ndim(pieces[0].df) else pieces[0].df
+        return Errors(np.hstack([piece.se for piece in pieces]), df)
+
+    def margin(self, level: float) -> FloatArray:
+        return self.se * student_multiplier(level, self.df)
+
+    def p_value(self, estimate: FloatArray) -> FloatArray:
+        """Two-sided, against zero. An estimate without error is no evidence."""
+        ratio = np.divide(np.abs(estimate), self.se, out=np.zeros_like(self.se), where=self.se > 0)
+        return np.asarray(2 * stdtr(self.df, -ratio))
 
 
 class Posterior:
@@ -34,7 +59,8 @@ class Posterior:
     ) -> None:
         self.estimate, self.layout, dispersion = estimate, estimate.layout, estimate.dispersion
         self.precision = interval_precision(estimate) if precision is None else precision
-        self.system = system = System(estimate.hessian, self.precision)
+        hessian, self.score = estimate.marginal_expansion
+        self.system = system = System(hessian, self.precision)
         self.df = np.inf
         if estimate.family.has_dispersion:
             self.df = max(estimate.n - float(estimate.edf.sum()), 1.0)
@@ -45,7 +71,7 @@ class Posterior:
             dense = inverse @ self.score_variance(self.precision) @ inverse
             self.df = min(self.df, estimate.sandwich.df)
         # Intervals are about the fit, so its distance from this posterior's mean is error too.
-        shift = inverse @ system.reduce(estimate.score - self.precision * estimate.coefficients)
+        shift = inverse @ system.reduce(self.score - self.precision * estimate.coefficients)
         self.covariance = Covariance(system, dense + np.outer(shift, shift), dispersion)
         # The intercepts then lose the sample's log odds, and its variance (Prentice and Pyke 1979).
         k = self.layout.n_functions
@@ -63,35 +89,77 @@ class Posterior:
         """Under a survey's design. The prior's part stands for smoothing bias, as ever."""
         assert self.estimate.sandwich
         prior = self.system.reduced_diagonal(precision)
+        if self.estimate.groups:
+            prior += self.system.reduced(self.estimate.correlating)
         return self.estimate.sandwich.meat + self.estimate.dispersion * prior
 
-    def multiplier(self, level: float) -> float:
-        """Standard errors to each side of an interval: Student's where variance is estimated."""
-        return float(stdtrit(self.df, float(ndtr(normal_multiplier(level)))))
+    def errors(self, variances: Callable[[Covariance], FloatArray]) -> Errors:
+        """From the way to find some variances under a covariance.
 
-    def standard_errors(self, quantities: Linearised) -> FloatArray:
-        """(quantities, rows). Give it no more than `block_rows` rows."""
+        Beside random terms, the degrees of freedom are Satterthwaite's: a treatment given to ten
+        groups is known to about ten, however many rows they have.
+        """
+        found = variances(self.covariance).clip(0)
+        if not self._neighbours:
+            return Errors(np.sqrt(found), self.df)
+        spread = sum(((variances(each).clip(0) - found) / _NUDGE) ** 2 for each in self._neighbours)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            df = np.where(spread > 0, 2 * found**2 / spread, np.inf)
+        return Errors(np.sqrt(found), df.clip(1))
+
+    def of_rows(self, quantities: Linearised, noise: FloatArray | float = 0.0) -> Errors:
+        """(quantities, rows), with a further variance. Give it no more than `block_rows` rows."""
         n_rows = quantities.value.shape[1]
         parts = [(p.slopes, DesignMatrix(self.layout, p.values, n_rows)) for p in quantities.parts]
-        variance = self.covariance.row_variances(parts)
+        spared: FloatArray | float = 0.0
         if self._spared.any():
             slopes = np.sum([part.slopes for part in quantities.parts], axis=0)
-            variance -= np.einsum("far,far->fr", slopes, self._spared @ slopes)
-        return np.asarray(np.sqrt(variance.clip(0)))
+            spared = np.einsum("far,far->fr", slopes, self._spared @ slopes)
+        ratio = noise / self.covariance.scale
+        return self.errors(lambda own: own.row_variances(parts) - spared + ratio * own.scale)
 
-    def variances(self, jacobian: FloatArray) -> FloatArray:
-        """Of a few quantities whose Jacobian is given whole: (quantities, functions, columns)."""
-        variances = self.covariance.variances(self.layout.flat(jacobian))
-        return np.asarray(variances - self._spared_of(jacobian[:, :, 0])).clip(0)
+    def of_jacobian(self, jacobian: FloatArray) -> Errors:
+        """(quantities, 1), for a few whose Jacobian is given: (quantities, functions, columns)."""
+        flat, spared = self.layout.flat(jacobian), self._spared_of(jacobian[:, :, 0])
+        return self.errors(lambda own: (own.variances(flat) - spared)[:, None])
 
-    def of_columns(self, mixing: FloatArray, columns: slice) -> FloatArray:
+    def of_features(self, mixing: FloatArray, columns: slice, features: FloatArray) -> Errors:
+        """Of `mixing @ by_function[:, columns] @ features`, for dense columns."""
+
+        def variances(own: Covariance) -> FloatArray:
+            covariance = self.of_columns(mixing, columns, own)
+            return np.asarray(np.einsum("fir,ir->fr", covariance @ features, features))
+
+        return self.errors(variances)
+
+    def of_columns(
+        self, mixing: FloatArray, columns: slice, own: Covariance | None = None
+    ) -> FloatArray:
         """The covariance of each row of `mixing @ by_function[:, columns]`, for dense columns."""
         places = self.layout.places[:, columns]
-        block = self.covariance.dense[places[:, :, None, None], places]
+        block = (own or self.covariance).dense[places[:, :, None, None], places]
         result: FloatArray = np.einsum("faij,fa->fij", np.tensordot(mixing, block, (1, 2)), mixing)
         if 0 in places:
             result[:, 0, 0] = (result[:, 0, 0] - self._spared_of(mixing)).clip(0)
         return result
+
+    @cached_property
+    def _neighbours(self) -> list[Covariance]:
+        """The covariance, nudged along each direction in which the variances are uncertain."""
+        groups, own, found = self.estimate.groups, self.covariance, []
+        if not groups or self.estimate.sandwich:
+            return []
+        inverse, precisions = self.system.dense_inverse, groups.precisions
+        for direction, rise in enumerate(groups.dispersion_moves):
+            falls = [
+                p @ moves[direction] @ p for p, moves in zip(precisions, groups.moves, strict=True)
+            ]
+            change = own.scale * inverse @ self.system.reduced_blocks(falls) @ inverse
+            factor = 1 + _NUDGE * rise
+            found.append(
+                Covariance(self.system, own.dense * factor + _NUDGE * change, own.scale * factor)
+            )
+        return found
 
     def _spared_of(self, mixing: FloatArray) -> FloatArray:
         return np.asarray(np.sum(mixing @ self._spared * mixing, axis=1))

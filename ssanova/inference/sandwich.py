@@ -69,7 +69,7 @@ def design_sandwich(
 
     width, follow = estimate.layout.n_dense, estimate.hessian.cross
     if estimate.layout.n_grouped:
-        follow = System(estimate.hessian, interval_precision(estimate)).follow
+        follow = System(estimate.marginal_expansion[0], interval_precision(estimate)).follow
     divided = keys[tallies[:, 0] > 1] if has_clusters else keys[:0]
 
     def close(keys: IntArray, scores: FloatArray, copies: FloatArray) -> Sums:

@@ -51,9 +51,14 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
         terms = large_terms(estimate.hessian, posterior.precision, places, mixing)
         return [_of_large_term(posterior, each) for each in terms]
     evidence = _evidence(posterior, places.ravel())
+    among = np.ix_(places.ravel(), places.ravel())
+    errors = posterior.errors(
+        lambda own: np.sum(own.dense[among] * evidence.information, keepdims=True)
+    )
+    df = float(np.mean(errors.df))
     faint = _FAINT * estimate.hessian.diagonal()[places].mean()
     if mixing is None:
-        return [_combined(posterior, evidence, components, faint)]
+        return [_combined(posterior, evidence, components, faint, df)]
 
     size = places.shape[1]
     evidence = evidence.transformed(np.kron(np.linalg.inv(mixing).T, np.eye(size)))
@@ -70,7 +75,7 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
         alone = _Evidence(
             alone.score, alone.information + prior, alone.variance + estimate.dispersion * prior
         )
-        results.append(_combined(posterior, alone, components, faint))
+        results.append(_combined(posterior, alone, components, faint, df))
     return results
 
 
@@ -79,7 +84,7 @@ def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
     moves, information = adjusted(posterior.system, places)
     others = posterior.precision.copy()
     others[places] = 0
-    score = moves @ posterior.system.reduce(estimate.score - others * estimate.coefficients)
+    score = moves @ posterior.system.reduce(posterior.score - others * estimate.coefficients)
     score += information @ estimate.coefficients[places]
     if estimate.sandwich is None:
         return _Evidence(score, information, estimate.dispersion * information)
@@ -87,7 +92,11 @@ def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
 
 
 def _combined(
-    posterior: Posterior, evidence: _Evidence, components: Sequence[Component], faint: float
+    posterior: Posterior,
+    evidence: _Evidence,
+    components: Sequence[Component],
+    faint: float,
+    df: float,
 ) -> float:
     """By the Cauchy rule, which holds however the references' p-values depend on each other."""
     sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
@@ -101,7 +110,7 @@ def _combined(
         white = evidence.transformed(solve_triangular(root, np.eye(len(root)), lower=True))
         square = white.variance @ white.variance
         traces = np.trace(white.variance), np.trace(square), np.vdot(square, white.variance)
-        found.append(_tail(posterior, float(white.score @ white.score), *map(float, traces)))
+        found.append(_tail(posterior, df, float(white.score @ white.score), *map(float, traces)))
     weights = _DISCOUNT ** np.arange(len(found))
     cauchy = np.average(1 / np.tan(np.pi * np.clip(found, _LEAST_P, 1 - 1e-9)), weights=weights)
     return float(np.arctan2(1, cauchy) / np.pi)
@@ -136,23 +145,28 @@ def _of_large_term(posterior: Posterior, term: LargeTerm) -> float:
     series = np.polynomial.polynomial.polyfit(_STEP * np.arange(-2, 3), logs - logs[2], 4)
     first = term.size - series[1]
     second = first - 2 * series[2]
-    return _tail(posterior, statistic, first, second, (3 * second - first - 6 * series[3]) / 2)
+    return _tail(
+        posterior, posterior.df, statistic, first, second, (3 * second - first - 6 * series[3]) / 2
+    )
 
 
 def _tail(
-    posterior: Posterior, statistic: float, first: float, second: float, third: float
+    posterior: Posterior,
+    error_df: float,
+    statistic: float,
+    first: float,
+    second: float,
+    third: float,
 ) -> float:
     """P(Σ w_i χ²₁ > statistic), from Σw, Σw² and Σw³. It is exact where the w are equal."""
     if min(first, second, third) <= 0:
         return 1.0
     if posterior.estimate.sandwich:  # Rao and Scott's second-order F
         df = first**2 / second
-        return float(fdtrc(df, df * posterior.df, statistic / first))
+        return float(fdtrc(df, df * error_df, statistic / first))
     scale, df = third / second, second * (second / third) ** 2
     # Matching three moments shifts the distribution, which is wrong near zero: there, match two.
     if statistic < first:
         scale, df = second / first, first**2 / second
     value = df + (statistic - first) / scale
-    return float(
-        chdtrc(df, value) if np.isinf(posterior.df) else fdtrc(df, posterior.df, value / df)
-    )
+    return float(chdtrc(df, value) if np.isinf(error_df) else fdtrc(df, error_df, value / df))

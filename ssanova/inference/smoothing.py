@@ -10,6 +10,7 @@ import pandas as pd
 from ssanova.design import Component
 from ssanova.inference.criterion import CriterionProfile
 from ssanova.inference.functions import LikelihoodFunctions, MachineFunctions
+from ssanova.inference.groups import fixed_part, variance_frame
 
 LAMBDA_KEYS = ["class", "term", "component"]
 
@@ -29,11 +30,19 @@ def components_in_order(functions: LikelihoodFunctions) -> list[Component]:
     return [c for term in terms for c in sorted(functions.design.of_term(term.label), key=by_name)]
 
 
+def logits_in_order(functions: LikelihoodFunctions) -> list[tuple[int, Any]]:
+    logits, levels = enumerate(functions.logit_labels), functions.predictors.schema.response.levels
+    return sorted(logits, key=lambda pair: levels.index(pair[1]) if levels else 0)
+
+
+def variance_table(functions: LikelihoodFunctions) -> pd.DataFrame:
+    logits = logits_in_order(functions)
+    frame = variance_frame(functions.estimate, components_in_order(functions), logits)
+    return frame if len(logits) > 1 else frame.drop(columns="class")
+
+
 def parts_in_order(functions: LikelihoodFunctions) -> list[SmoothedPart]:
-    estimate, levels = functions.estimate, functions.predictors.schema.response.levels
-    logits = list(enumerate(functions.logit_labels))
-    if levels:
-        logits.sort(key=lambda pair: levels.index(pair[1]))
+    estimate, logits = functions.estimate, logits_in_order(functions)
     places = {id(c): place for place, c in enumerate(functions.design.penalized)}
     lambdas, edf = estimate.lambdas, estimate.layout.by_function(estimate.edf)
     return [
@@ -63,11 +72,12 @@ def smoothing_frame(rows: Sequence[tuple[Any, ...]], sigmas: Mapping[str, float]
 
 def criterion_frame(functions: LikelihoodFunctions) -> pd.DataFrame:
     """The GACV's `value` at each `lambda` about the one `chosen`."""
-    profile = CriterionProfile(functions.estimate)
+    fixed = fixed_part(functions.estimate)
+    profile = CriterionProfile(fixed)
     rows = [
         (label, component.term, component.name, chosen * factor, value, chosen)
         for logit, label, component, chosen, _ in parts_in_order(functions)
-        if chosen is not None and np.isfinite(chosen)
+        if chosen is not None and np.isfinite(chosen) and component.start < fixed.design.n_columns
         for factor, value in zip(*profile.along(logit, component), strict=True)
     ]
     return pd.DataFrame(rows, columns=[*LAMBDA_KEYS, "lambda", "value", "chosen"])

@@ -1,6 +1,6 @@
 """The tables by term: tests and shares, and concurvity."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.inference.geometry import Geometry
+from ssanova.inference.groups import fixed_part
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.significance import p_values
 from ssanova.likelihood.estimate import Estimate
@@ -24,13 +25,13 @@ def anova_frame(
 ) -> pd.DataFrame:
     """A row a term or, with `mixing` and the `labels` of its functions, a row a term in each."""
     estimate = posterior.estimate
-    geometry = Geometry(estimate)
+    geometry, of_term = Geometry(estimate), _geometries(estimate)
     edf = _edf(estimate, mixing)
     numbers: list[Any] = [
         [edf[:, estimate.design.term_columns(term)].sum(axis=1) for term in terms],
         [p_values(posterior, term, mixing) for term in terms],
         geometry.importances(terms, mixing),
-        [geometry.kl_ratio(term, mixing) for term in terms],
+        [of_term(term).kl_ratio(term, mixing) for term in terms],
     ]
     columns = {name: np.transpose(own).ravel() for name, own in zip(_ANOVA, numbers, strict=True)}
     names = {} if mixing is None else {"class": pd.Index(labels).repeat(len(terms))}
@@ -38,9 +39,15 @@ def anova_frame(
 
 
 def concurvity_frame(estimate: Estimate, terms: list[str]) -> pd.DataFrame:
-    geometry = Geometry(estimate)
-    rows = [(t, *geometry.concurvity(t, [other for other in terms if other != t])) for t in terms]
+    of_term = _geometries(estimate)
+    rows = [(t, *of_term(t).concurvity(t, [other for other in terms if other != t])) for t in terms]
     return pd.DataFrame(rows, columns=["term", "concurvity", "closest", "closest_share"])
+
+
+def _geometries(estimate: Estimate) -> Callable[[str], Geometry]:
+    """A fixed term is measured with the groups as noise, which could else stand in for it."""
+    whole, fixed = Geometry(estimate), Geometry(fixed_part(estimate))
+    return lambda term: fixed if fixed.estimate.design.of_term(term) else whole
 
 
 def _edf(estimate: Estimate, mixing: FloatArray | None) -> FloatArray:

@@ -6,13 +6,12 @@ little more freedom than it was given. That matters where λ is ill determined, 
 component has many degrees of freedom.
 """
 
-import math
-
 import numpy as np
 from scipy.special import expit
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Component
+from ssanova.inference.groups import fixed_part
 from ssanova.likelihood.estimate import Estimate, Widening
 
 # Degrees of freedom added. With fewer, simulated gentle curves and interactions were covered under
@@ -44,8 +43,10 @@ def _widened(estimate: Estimate, caution: float) -> FloatArray:
     """`caution` multiplies the freedom added. Features are taken as orthogonal to measure it."""
     layout = estimate.layout
     precision = layout.by_function(estimate.precision)
-    log_signal = np.log(layout.by_function(estimate.hessian.diagonal()).clip(1e-100) / precision)
-    for component in estimate.design.penalized:
+    fixed = fixed_part(estimate)
+    information = fixed.layout.by_function(fixed.hessian.diagonal())
+    log_signal = np.log(information.clip(1e-100) / precision[:, : information.shape[1]])
+    for component in fixed.design.penalized:
         own = log_signal[:, component.columns]
         edf = expit(own).sum(axis=1, keepdims=True)
         room = own.shape[1] - edf
@@ -61,9 +62,6 @@ def _widened(estimate: Estimate, caution: float) -> FloatArray:
 
 
 def _added(component: Component, edf: FloatArray) -> FloatArray | float:
-    if component.is_random:
-        # Up to a variance between groups that is about half a standard error from zero.
-        return (math.sqrt(len(component.eigenvalues) / 2) - edf).clip(0)
     if len(component.marginals) > 1:
         return _INTERACTION
     return np.asarray(_MAIN_EFFECT + _ONCE_CURVED * edf.clip(max=1))

@@ -11,7 +11,6 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Component, Description, Design, Ranks, build_design
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.families import Family, MeanFamily
-from ssanova.likelihood import nuisance
 from ssanova.likelihood.solving import DesignFitter, FitOptions, Specification, TunedFit, WarmStart
 from ssanova.table import Table
 from ssanova.tuning.ranks import ComponentKey, grow_ranks
@@ -90,16 +89,9 @@ class AdaptingFit:
     def _with_best_parameters(self) -> "AdaptingFit":
         fit = self
         for _ in range(_MOST_PARAMETER_ROUNDS):
-            solution = fit.solution
-            family, coefficients = solution.setting.family, solution.optimum.coefficients
-            if not family.estimated:
+            if not (better := self.solver.with_better_parameters(fit.solution)):
                 return fit
-            better = nuisance.best_parameters(solution.loss, coefficients, solution.edf.sum())
-            ratios = [getattr(better, name) / getattr(family, name) for name in family.estimated]
-            if np.abs(np.log(ratios)).max() <= 2 * nuisance.PARAMETER_TOLERANCE:
-                return fit
-            start = WarmStart(solution.position.offsets, coefficients)
-            fit = self._solved(replace(solution.setting, family=better), start)
+            fit = replace(fit, solution=better)
         fit.solution.search.converged = False
         return fit
 

@@ -10,6 +10,7 @@ import numpy as np
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.families import Family
+from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.folds import split_folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
@@ -130,6 +131,8 @@ class Reml(Criterion):
     def total(self, loss: float, complexity: float) -> float:
         # The unpenalized columns' prior is flat, so their ridge is no part of |Λ|.
         complexity += self.penalty.log_ridge
+        if isinstance(self.loss, AdaptiveLoss):
+            complexity += self.loss.log_volume
         if not self.family.has_dispersion:
             return loss + complexity / 2
         n_free = self.n - np.count_nonzero(~self.penalty.is_penalized)

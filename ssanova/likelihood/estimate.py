@@ -1,7 +1,9 @@
 """A fitted penalized likelihood, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ssanova.algebra import BlockMatrix, Layout
 from ssanova.arrays import FloatArray
@@ -28,6 +30,21 @@ class Widening:
 
 
 @dataclass(frozen=True, eq=False)
+class GroupModel:
+    """The distribution of the random terms' effects, and how well the data determine it."""
+
+    covariances: tuple[FloatArray, ...]  # by tier: of one group's effects, over the dispersion
+    # Their changes for one standard error, and log dispersion's, along uncorrelated directions.
+    moves: tuple[FloatArray, ...]
+    dispersion_moves: FloatArray
+    adjustment: FloatArray  # what the marginal likelihood adds to the dense coefficients' Hessian
+
+    @property
+    def precisions(self) -> list[FloatArray]:
+        return [np.linalg.inv(each) for each in self.covariances]
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """The summed loss about the fit, which is all that inference needs of the rows."""
 
@@ -47,6 +64,7 @@ class Estimate:
     dispersion: float
     sandwich: Sandwich | None = None  # if there are weights, clusters or strata
     widening: Widening | None = None  # as a file fixed it; else it is found when first needed
+    groups: GroupModel | None = None  # if random terms were integrated out
 
     @property
     def design(self) -> Design:
@@ -56,3 +74,21 @@ class Estimate:
     def by_function(self) -> FloatArray:
         """The coefficients, as (functions, columns)."""
         return self.layout.by_function(self.coefficients)
+
+    @property
+    def correlating(self) -> BlockMatrix:
+        """The groups' prior precision, less the inverse variances that `precision` holds."""
+        assert self.groups
+        pairs = zip(self.groups.precisions, self.groups.covariances, strict=True)
+        return (self.hessian * 0.0).plus_in_groups(
+            [p - np.diag(1 / c.diagonal()) for p, c in pairs]
+        )
+
+    @property
+    def marginal_expansion(self) -> tuple[BlockMatrix, FloatArray]:
+        """The Hessian and score of all that the log posterior has beside the diagonal `precision`."""
+        if not self.groups:
+            return self.hessian, self.score
+        correlating = self.correlating
+        hessian = self.hessian + replace(correlating, dense=self.groups.adjustment)
+        return hessian, self.score - correlating @ self.coefficients

@@ -7,6 +7,7 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Description
 from ssanova.families import Family
 from ssanova.likelihood.adapting import AdaptingFit, design_at, ranks_of
+from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.pilot import pilot_sample
 from ssanova.likelihood.solving import (
     DesignFitter,
@@ -33,7 +34,9 @@ def fit_likelihood(
 ) -> TunedFit:
     """`class_mass`, by response code, lets a pilot sample keep the rare classes."""
     data, family = loss.data, loss.family
-    pilot = _pilot(description, data, family, class_mass)
+    pilot = (
+        None if isinstance(loss, AdaptiveLoss) else _pilot(description, data, family, class_mass)
+    )
     solver = DesignFitter(loss, options, pilot)
     sigmas = {
         factor.label: factor.sigma

@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 from ssanova.arrays import FloatArray
-from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import Derivatives, Family
 from ssanova.likelihood.newton import Optimum, newton
 from ssanova.losses import Expansion, Loss, RowBlock
 
 # In the logarithm of a family's further parameter.
-PARAMETER_TOLERANCE = 0.01
+_TOLERANCE = 0.01
 _GAP, _LONGEST_STEP = 0.05, 2.0
 _LEAST_GAIN = 1e-4  # in log-likelihood
 
 
 def constant_fit(loss: Loss) -> Expansion:
     """The loss about the best constant."""
-    loss, family = replace(loss, design=Design((), ()), cache_bytes=0), loss.family
+    loss, family = loss.bare, loss.family
     zero = np.zeros(family.n_functions)
     observed, size, offset = loss.constant_sums()
     with suppress(FloatingPointError), np.errstate(all="ignore"):
@@ -41,18 +40,28 @@ def constant_fit(loss: Loss) -> Expansion:
 
 
 def dispersion(loss: Loss, optimum: Optimum, edf: float) -> float:
-    """Pearson's estimate, which for a Gaussian response needs no pass over the rows."""
+    """Pearson's estimate."""
     if not loss.family.has_dispersion:
         return 1.0
+    total = pearson_total(loss, optimum.expansion.at(optimum.coefficients))
+    return max(total, 1e-300) / max(loss.data.n - edf, 1.0)
+
+
+def pearson_total(loss: Loss, expansion: Expansion) -> float:
+    """The sum of squared Pearson residuals, which for a Gaussian response needs no pass."""
 
     def pearson(rows: RowBlock, derivatives: Derivatives) -> float:
         return float(rows.table.mass @ (derivatives.residual[0] ** 2 / derivatives.weight(0, 0)))
 
     if loss.family.is_quadratic:
-        total = 2 * optimum.expansion.at(optimum.coefficients).loss
-    else:
-        total = loss.total(optimum.coefficients, pearson)
-    return max(total, 1e-300) / max(loss.data.n - edf, 1.0)
+        return 2 * expansion.loss
+    return loss.total(expansion.coefficients, pearson)
+
+
+def are_near(family: Family, other: Family) -> bool:
+    """In their further parameters."""
+    ratios = (getattr(family, name) / getattr(other, name) for name in other.estimated)
+    return all(abs(math.log(ratio)) <= 2 * _TOLERANCE for ratio in ratios)
 
 
 def best_parameters(loss: Loss, coefficients: FloatArray, edf: float) -> Family:
@@ -91,6 +100,6 @@ def _best_value(loss: Loss, family: Family, name: str, coefficients: FloatArray,
             break
         previous = min(max(here + step, math.log(lowest)), math.log(highest)) - here
         here += previous
-        if not abs(previous) >= PARAMETER_TOLERANCE:
+        if not abs(previous) >= _TOLERANCE:
             break
     return math.exp(here)

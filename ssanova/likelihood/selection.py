@@ -13,10 +13,13 @@ _LEAST_MARGIN = 1.5
 _MARGIN_PER_LOG_N = 0.25
 
 
+def selection_margin(n: float, n_functions: int) -> float:
+    return float(max(_LEAST_MARGIN, _MARGIN_PER_LOG_N * np.log(n)) * np.sqrt(n_functions))
+
+
 def drop_terms(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
     """Remove weak terms one at a time, the weakest first, and tune those that are left."""
-    k = len(here.offsets)
-    margin = max(_LEAST_MARGIN, _MARGIN_PER_LOG_N * np.log(search.criterion.n)) * np.sqrt(k)
+    margin = selection_margin(search.criterion.n, len(here.offsets))
 
     needed = {each.term for each in search.penalty.components if each.least_variance}
     terms = {term: own for term, own in search.penalty.terms().items() if term not in needed}

@@ -12,6 +12,7 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Design, Ranks
 from ssanova.families import Family
 from ssanova.likelihood import nuisance
+from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
@@ -142,6 +143,20 @@ class DesignFitter:
     def __init__(self, loss: Loss, options: FitOptions, pilot: Observations | None = None) -> None:
         self.loss, self.data, self.options, self.pilot = loss, loss.data, options, pilot
         self._constants: dict[Family, Expansion] = {}
+
+    def with_better_parameters(self, solution: TunedFit) -> TunedFit | None:
+        """Tuned again at the best values of the loss's own parameters, unless it has them."""
+        loss, coefficients = solution.loss, solution.optimum.coefficients
+        if isinstance(loss, AdaptiveLoss):
+            if not (better := loss.refitted(solution.estimate())):
+                return None
+            self.loss, family = better, better.family
+        else:
+            family = nuisance.best_parameters(loss, coefficients, solution.edf.sum())
+            if nuisance.are_near(family, loss.family):
+                return None
+        start = WarmStart(solution.position.offsets, coefficients)
+        return self.solve(replace(solution.setting, family=family), start)
 
     def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
         options = self.options

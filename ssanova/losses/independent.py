@@ -14,6 +14,7 @@ class _IndependentRows:
     def __init__(self, table: Table, matrix: DesignMatrix) -> None:
         self.table = self.units = table
         self.predict, self.project, self.gram = matrix.predict, matrix.project, matrix.gram
+        self.group_gram, self.group_variances = matrix.group_gram, matrix.group_variances
         self.unit_scores = matrix.gradients
 
 

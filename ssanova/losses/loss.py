@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 import numpy as np
 
 from ssanova.algebra import BlockMatrix, Gradients, Layout
+from ssanova.algebra.elimination import Elimination
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
 from ssanova.families import Derivatives, Family
@@ -97,6 +98,12 @@ class RowBlock(Protocol):
     def gram(self, weights: FloatArray) -> BlockMatrix:
         """X' diag(weights) X, over the layout of one function."""
 
+    def group_gram(self, weights: FloatArray) -> BlockMatrix:
+        """`gram` without its dense rows and columns."""
+
+    def group_variances(self, groups: Elimination) -> FloatArray:
+        """(functions, functions, rows): the covariance S⁻¹ of the groups' part in each row."""
+
     def unit_scores(self, residuals: FloatArray) -> Gradients:
         """Σ residuals ⊗ x over the rows of one copy of each unit."""
 
@@ -128,6 +135,17 @@ class Loss(ABC):
     @cached_property
     def layout(self) -> Layout:
         return Layout.of(self.design, self.family.n_functions)
+
+    @property
+    def bare(self) -> "Loss":
+        """The same rows, without terms."""
+        return replace(self, design=Design((), ()), cache_bytes=0)
+
+    def of_family(self, family: Family) -> Self:
+        """The same rows under another family, without cutting them again."""
+        other = replace(self, family=family)
+        vars(other).update(layout=self.layout, _blocks=self._blocks)
+        return other
 
     def constant(self, intercepts: FloatArray) -> FloatArray:
         """The coefficients at which each function is a constant."""

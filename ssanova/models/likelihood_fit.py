@@ -16,6 +16,7 @@ from ssanova.inference.smoothing import (
     criterion_frame,
     parts_in_order,
     smoothing_frame,
+    variance_table,
 )
 from ssanova.inference.tables import anova_frame, concurvity_frame
 from ssanova.likelihood.estimate import Estimate
@@ -64,6 +65,27 @@ class LikelihoodFit(Fit):
         functions = self.functions
         shown = functions.mixing, functions.shifts, functions.labels
         return coefficient_frame(functions.posterior, self.schema, self.data.summaries, *shown)
+
+    @property
+    def variances(self) -> pd.DataFrame:
+        """How much the groups of each random term differ, as standard deviations with 95% limits.
+
+        They are on the scale of the link. A slope's is for one unit of its variable, and the
+        intercept beside it is at that variable's mean. A Gaussian fit's last term is "residual".
+
+        Returns
+        -------
+        DataFrame
+            `term`, `component`, `sd`, `lower`, `upper`; first `class`, if there are several logits.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> days = ssanova.datasets.ozone().assign(week=lambda days: days["day"] // 7)
+        >>> ssanova.regression("upo3 ~ sbtp + random(week)", days).variances["term"].tolist()
+        ['random(week)', 'residual']
+        """
+        return variance_table(self.functions)
 
     def anova(self, by_class: bool = False) -> pd.DataFrame:
         """Whether each term is there, and how much it matters.

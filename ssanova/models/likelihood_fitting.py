@@ -11,11 +11,13 @@ from ssanova.design import Description, Design
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import SURVEY_ROLES, Role, Training
 from ssanova.inference.sandwich import design_sandwich
+from ssanova.likelihood.adaptive import completed
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.solving import FitOptions, TunedFit
 from ssanova.losses import Loss, Observations
+from ssanova.mixed.marginal import with_groups_integrated
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
 from ssanova.progress import progress_bar
@@ -64,24 +66,25 @@ def fit_model(
 
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)
-        solution = fit_likelihood(description, loss, options, class_mass)
+        fixed, loss = with_groups_integrated(description, loss, options)
+        solution = fit_likelihood(fixed, loss, options, class_mass)
         tuning = _tuning(solution, labels)
         if callable(criterion):
-            first = tuning
+            first, tuned = tuning, solution.loss
             solution = solution.minimising(
-                lambda estimate: checked_value(criterion(as_fit(estimate, first)))
+                lambda estimate: checked_value(
+                    criterion(as_fit(completed(tuned, estimate)[1], first))
+                )
             )
             tuning = replace(
                 _tuning(solution, labels),
                 criterion="user",
                 description="the function given as the criterion, searched from GACV's choice",
             )
-        estimate = solution.estimate()
+        loss, estimate = completed(solution.loss, solution.estimate())
         if training.roles & SURVEY_ROLES:
             has_clusters = "cluster" in training.roles
-            sandwich = design_sandwich(
-                solution.loss, estimate, has_clusters, training.stratum_sizes
-            )
+            sandwich = design_sandwich(loss, estimate, has_clusters, training.stratum_sizes)
             estimate = replace(estimate, sandwich=sandwich)
         fit = as_fit(estimate, tuning)
     if not tuning.converged:

@@ -17,7 +17,13 @@ from ssanova.inference.functions import (
     MachineFunctions,
     dropped_terms,
 )
-from ssanova.inference.smoothing import components_in_order, keys_in_order, parts_in_order
+from ssanova.inference.groups import correlations
+from ssanova.inference.smoothing import (
+    components_in_order,
+    keys_in_order,
+    parts_in_order,
+    variance_table,
+)
 from ssanova.records import (
     CompetingRisksDetails,
     DataRecord,
@@ -150,12 +156,28 @@ def _family(functions: LikelihoodFunctions) -> list[str]:
 
 def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
     lines = _widths(functions.estimate.sigmas)
+    if functions.estimate.groups:
+        lines += _group_lines(functions)
     if design := functions.estimate.sandwich:
         lines.append(
             f"design-based intervals: {design.n_clusters:,.0f} sampling units in "
             f"{design.n_strata:,} {'stratum' if design.n_strata == 1 else 'strata'}, "
             f"{design.df:,.0f} degrees of freedom"
         )
+    return lines
+
+
+def _group_lines(functions: LikelihoodFunctions) -> list[str]:
+    estimate, labels = functions.estimate, functions.logit_labels
+    method = "the marginal likelihood (Laplace)"
+    if estimate.family.has_dispersion:
+        method = "the restricted likelihood (REML)"
+    random = (c for c in components_in_order(functions) if c.parts == ("random",))
+    sizes = ", ".join(f"{c.term} ({estimate.design.n_groups(c):,})" for c in random)
+    lines = [f"groups: {sizes}", f"variance components, unless λ was given, by {method}"]
+    for function, first, second, value in correlations(estimate):
+        where = f" in {labels[function]}" * (len(labels) > 1)
+        lines.append(f"correlation of {first.term} and {second.term}{where}: {value:.2f}")
     return lines
 
 
@@ -168,7 +190,12 @@ def _likelihood_tables(functions: LikelihoodFunctions) -> dict[str, pd.DataFrame
         return {}
     index = pd.MultiIndex.from_tuples([(c.term, c.name) for c in components_in_order(functions)])
     caption = f"Smoothing ({functions.estimate.edf.sum():.1f} effective degrees of freedom in all)"
-    return {caption: pd.DataFrame(columns, index)}
+    tables = {caption: pd.DataFrame(columns, index)}
+    if any(component.is_random for component in functions.design.components):
+        variances = variance_table(functions)
+        variances = variances.set_index([*variances.columns[:-3]])
+        tables["Variance components, with 95% limits"] = variances.map("{:.4g}".format)
+    return tables
 
 
 def _machine_notes(functions: MachineFunctions, details: MSVMDetails) -> list[str]:

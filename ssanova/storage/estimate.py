@@ -1,7 +1,7 @@
 """A fitted likelihood: its family, its coefficients, and what defines their covariance."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import FAMILIES, Family, Multinomial
 from ssanova.inference.widening import widening_of
-from ssanova.likelihood.estimate import Estimate, Sandwich, Widening
+from ssanova.likelihood.estimate import Estimate, GroupModel, Sandwich, Widening
 from ssanova.storage.design import read_blocks, write_blocks
 from ssanova.storage.node import Document, Node, own_fields
 from ssanova.survival.hazard import Hazards, IntervalOdds
@@ -56,6 +56,7 @@ def write_estimate(estimate: Estimate) -> Document:
         "constant_loss": estimate.constant_loss,
         "n": estimate.n,
         "dispersion": estimate.dispersion,
+        "groups": estimate.groups and asdict(estimate.groups),
         "survey": sandwich
         and {
             "meat": sandwich.meat,
@@ -93,6 +94,7 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         n=node["n"].positive(),
         dispersion=node["dispersion"].number(),
         sandwich=node["survey"].optional(lambda own: _read_survey(own, layout.n_dense)),
+        groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
         widening=Widening(vector("interval_precision"), vector("band_precision")),
     )
 
@@ -169,6 +171,19 @@ def _read_sparse(node: Node, size: int) -> Any:
     places = [node[key].array(len(values), of=np.int64) for key in ("rows", "columns")]
     node.need(np.min(places) >= 0 and np.max(places) < size)
     return sparse.csr_array((values, tuple(places)), shape=(size, size))
+
+
+def _read_groups(node: Node, layout: Layout) -> GroupModel:
+    rises = node["dispersion_moves"].array(None)
+    covariances, moves = [*node["covariances"]], [*node["moves"]]
+    node.need(0 < len(layout.tiers) == len(covariances) == len(moves))
+    widths = [layout.n_functions * tier.n_columns // tier.n_groups for tier in layout.tiers]
+    return GroupModel(
+        tuple(own.array(r, r) for own, r in zip(covariances, widths, strict=True)),
+        tuple(own.array(len(rises), r, r) for own, r in zip(moves, widths, strict=True)),
+        rises,
+        node["adjustment"].array(layout.n_dense, layout.n_dense),
+    )
 
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:

@@ -204,6 +204,7 @@ def _likelihood(estimate: Any) -> dict[str, Any]:
         "sigmas": [{"factor": factor, "sigma": sigma} for factor, sigma in estimate["sigmas"]],
         "hessian": _matrix(hessian),
         "score_variance": variance and _matrix(variance),
+        "groups": None,
         "survey": sandwich and _pick(sandwich, "meat df n_clusters n_strata"),
     }
 

@@ -79,7 +79,7 @@ class Grid:
     def __init__(self, split: SplitDesign, people: Table) -> None:
         self.split = split
         self.shape = len(split.clock.intervals), len(people)
-        self._steady = DesignMatrix(split.steady_layout, people.values, len(people))
+        self.steady = DesignMatrix(split.steady_layout, people.values, len(people))
         self._person = np.ones((1, len(people)))
         if split.person_parts:
             features = split.layout.design.features_of(split.person_parts, people.values)
@@ -90,7 +90,7 @@ class Grid:
         split = self.split
         moving = coefficients[:, None, split.moving] * split.time_features.T @ self._is_owner
         result: FloatArray = moving @ self._person
-        result += self._steady.predict(coefficients[:, split.steady])[:, None]
+        result += self.steady.predict(coefficients[:, split.steady])[:, None]
         return result
 
     def exponentials(self, coefficients: FloatArray, offset: FloatArray, n_used: int) -> FloatArray:
@@ -100,20 +100,20 @@ class Grid:
         if split.person_parts:
             return np.asarray(_exp(self.predict(coefficients)[:, :n_used] + offset) * widths)
         in_time = coefficients[:, split.moving] @ split.time_features[:, :n_used]
-        risks = _exp(self._steady.predict(coefficients[:, split.steady]) + offset)
+        risks = _exp(self.steady.predict(coefficients[:, split.steady]) + offset)
         return np.asarray(_exp(in_time)[:, :, None] * widths * risks[:, None])
 
     def project(self, arrays: FloatArray) -> FloatArray:
         split = self.split
         result = np.empty((len(arrays), split.layout.design.n_columns))
-        result[:, split.steady] = self._steady.project(arrays.sum(axis=1))
+        result[:, split.steady] = self.steady.project(arrays.sum(axis=1))
         by_interval = (arrays @ self._person.T)[:, :, split.owners]
         result[:, split.moving] = (by_interval * split.time_features.T).sum(axis=1)
         return result
 
     def scores(self, arrays: FloatArray) -> Gradients:
         """For each person, Σ over intervals of each function's array times each column."""
-        split, steady = self.split, self._steady.gradients(arrays.sum(axis=1))
+        split, steady = self.split, self.steady.gradients(arrays.sum(axis=1))
         shape = self.shape[1], len(arrays), -1
         parts = [steady.dense.reshape(shape), self._moving_sums(arrays).transpose(2, 0, 1)]
         dense = np.concatenate(parts, axis=2)[:, :, split.order]
@@ -125,8 +125,8 @@ class Grid:
 
     def gram(self, weights: FloatArray) -> BlockMatrix:
         split, person = self.split, self._person
-        mixed = self._steady.project(self._moving_sums(weights))
+        mixed = self.steady.project(self._moving_sums(weights))
         by_interval = (weights[:, None] * person @ person.T)[:, split.owners][:, :, split.owners]
         moving = np.einsum("mab,am,bm->ab", by_interval, *[split.time_features] * 2)
         border = split.steady_layout.single.flat(mixed[:, None])
-        return self._steady.gram(weights.sum(axis=0)).bordered(border, moving, split.order)
+        return self.steady.gram(weights.sum(axis=0)).bordered(border, moving, split.order)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssanova.algebra import BlockMatrix, Gradients
+from ssanova.algebra.elimination import Elimination
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.survival.grid import Clock, Grid, SplitDesign
 from ssanova.survival.intervals import CENSORED
@@ -65,6 +66,12 @@ class RiskSets:
 
     def gram(self, weights: FloatArray) -> BlockMatrix:
         return self._grid.gram(self._on_grid(weights[None])[0])
+
+    def group_gram(self, weights: FloatArray) -> BlockMatrix:
+        return self._grid.steady.group_gram(self._on_grid(weights[None])[0].sum(axis=0))
+
+    def group_variances(self, groups: Elimination) -> FloatArray:
+        return self._grid.steady.group_variances(groups)[:, :, self._cells % len(self.units)]
 
     def unit_scores(self, residuals: FloatArray) -> Gradients:
         return self._grid.scores(self._on_grid(residuals))

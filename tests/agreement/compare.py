@@ -63,7 +63,9 @@ def fit_matched(case, times=1, **options):
     theirs = answer(case)
 
     def their_shape(objective, *_):
-        return replace(objective.family, shape=theirs["shape"])
+        return replace(
+            objective.family, **{name: theirs[name] for name in objective.family.estimated}
+        )
 
     lambdas = _lambdas(case, times * np.array(theirs["penalties"]))
     with (

@@ -75,7 +75,7 @@ def refusal(text, columns=COLUMNS, **options):
         ("y ~ a*gaussian(a, b)", "a*gaussian(a, b)", "twice"),
         ("y ~ thinplate(a, a)", "a", "twice"),
         ("y ~ . + linear(a)", "linear(a)", "- a"),
-        ("y ~ a*random(g)", "a*random(g)", "only be a main effect"),
+        ("y ~ random(a)*random(g)", "random(a)*random(g)", "write random(a, g)"),
         ("y ~ gaussian(.) - g", "g", "gaussian(. - g)"),
         ("y ~ linear(.) - g", "g", "write - linear(g)"),
         ("y ~ a:offset(b)", "offset", "interaction"),

@@ -19,14 +19,21 @@ Z = stats.norm.ppf(0.975)
 @pytest.fixture(scope="module", params=["y ~ x + z + sex", "y ~ z + sex + random(group)"])
 def fit(request, simulate):
     priors = {"a": 0.7, "b": 0.2, "c": 0.1}
-    return ssanova.polychotomous(request.param, simulate(1200, 0), reference="c", priors=priors)
+    fit = ssanova.polychotomous(request.param, simulate(1200, 0), reference="c", priors=priors)
+    if groups := fit.estimate.groups:  # as if the variances were known, so that limits are normal
+        known = replace(groups, moves=tuple(0 * each for each in groups.moves))
+        fit = replace(fit, estimate=replace(fit.estimate, groups=known))
+    return fit
 
 
 def _delta(fit, function):
     """The value and standard error of a function of a fit, from the whole dense covariance."""
     estimate, precision = fit.estimate, interval_precision(fit.estimate)
     identity, beta = np.eye(precision.size), estimate.coefficients
-    covariance = np.linalg.inv(estimate.hessian @ identity + np.diag(precision))
+    hessian = estimate.hessian @ identity + np.diag(precision)
+    if estimate.groups:
+        hessian[: estimate.layout.n_dense, : estimate.layout.n_dense] += estimate.groups.adjustment
+    covariance = np.linalg.inv(hessian)
     shift = covariance @ (estimate.score.ravel() - precision * beta.ravel())
     # The groups' intercepts share in the shift only as they follow the other coefficients.
     dense = np.arange(beta.size) < estimate.layout.n_dense

@@ -7,7 +7,6 @@ from scipy import stats
 from scipy.special import expit, rel_entr
 
 import ssanova
-from ssanova.algebra import layout
 
 
 def _residual(design, vector):
@@ -15,7 +14,7 @@ def _residual(design, vector):
 
 
 def test_shares_and_projections_of_a_gaussian_fit(people):
-    fit = ssanova.regression("gaussian ~ x + z + region + random(group)", people)
+    fit = ssanova.regression("gaussian ~ x + z + region", people)
     parts = fit.components(people).pivot(columns="term", values="estimate")
     parts -= parts.mean()
     design, whole = fit.estimate.design, parts.sum(axis=1)
@@ -107,18 +106,28 @@ def test_balanced_random_intercepts_get_the_f_test(n_groups):
     assert_allclose(found, stats.f_oneway(*y).pvalue, rtol=1e-3)
 
 
-def test_eliminated_groups_project_as_dense_ones_do(simulate, monkeypatch):
-    people, ratios = simulate(600, 3), []
-    for least in (50, 1000):
-        monkeypatch.setattr(layout, "_LEAST_GROUPED", least)
-        fit = ssanova.polychotomous("y ~ z + random(group)", people, lambdas=0.01)
-        ratios.append([*fit.anova()["kl_ratio"], *fit.anova(by_class=True)["kl_ratio"]])
-    assert_allclose(*ratios, rtol=0.05)
+def test_projections_beside_groups_treat_them_as_noise(people):
+    fit = ssanova.regression("gaussian ~ x + z + region + random(group)", people)
+    parts = fit.components(people).pivot(columns="term", values="estimate")
+    design, (between, within) = fit.estimate.design, fit.variances["sd"]
+    features = design.features(fit.functions.predictors.read(people).values).T
+    fixed = features[:, : design.term_columns("random(group)").start]
+    same = np.equal.outer(*[people["group"].to_numpy()] * 2)
+    white = np.linalg.inv(np.linalg.cholesky(np.eye(len(same)) + same * (between / within) ** 2))
+    table, constant = fit.anova().set_index("term"), white @ fixed[:, :1]
+    whole = np.sum(_residual(constant, white @ parts[["x", "z", "region"]].sum(axis=1)) ** 2)
+    for term in ("x", "z", "region"):
+        others = white @ np.delete(fixed, design.term_columns(term), axis=1)
+        lost = np.sum(_residual(others, white @ parts[term]) ** 2)
+        assert_allclose(table["kl_ratio"][term], lost / whole, rtol=1e-4)
+    lost = np.sum(_residual(fixed, parts["random(group)"]) ** 2)
+    total = len(parts) * parts.sum(axis=1).var(ddof=0)
+    assert_allclose(table["kl_ratio"]["random(group)"], lost / total, rtol=1e-4)
 
 
-@pytest.mark.parametrize("term", ["z", "random(group)"])
-def test_the_profile_is_the_criterion_of_refits(people, term):
-    formula = "gaussian ~ x + z + random(group)"
+@pytest.mark.parametrize("formula", ["gaussian ~ x + z", "gaussian ~ x + z + random(group)"])
+def test_the_profile_is_the_criterion_of_refits(people, formula):
+    term = "z"
     fit = ssanova.regression(formula, people)
     for _, row in fit.criterion_profile().query("term == @term")[::5].iterrows():
         lambdas = fit.smoothing

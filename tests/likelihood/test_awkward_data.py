@@ -103,10 +103,13 @@ def test_smoothing_reproduces_a_fit_of_low_rank():
     np.testing.assert_allclose(again.predict_proba(people), fit.predict_proba(people), atol=1e-4)
 
 
-def test_too_many_groups_for_the_classes_are_named():
-    frame = pd.DataFrame({"home": np.arange(10_000) // 2, "y": np.arange(10_000) % 4})
-    with pytest.raises(ssanova.FormulaError, match="each of its 5,000 groups"):
-        ssanova.polychotomous("y ~ random(home)", frame)
+def test_too_many_groups_for_a_machine_or_for_crossing_are_named():
+    rows = np.arange(25_000)
+    with pytest.raises(ssanova.FormulaError, match="each of its 12,500 groups"):
+        ssanova.msvm("y ~ random(home)", {"home": rows // 2, "y": rows % 4})
+    frame = pd.DataFrame({"home": rows // 2, "work": (rows + 1) // 2, "y": rows % 4})[:10_000]
+    with pytest.raises(ssanova.FormulaError, match=r"crossed random terms .* 15,000 coefficients"):
+        ssanova.polychotomous("y ~ random(home) + random(work)", frame)
 
 
 @pytest.mark.parametrize("family", ["poisson", "gamma"])

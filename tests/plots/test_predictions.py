@@ -138,7 +138,8 @@ def test_tuning_shows_the_path_and_a_profile_for_each_component(mean_fit):
     path, *profiles = mean_fit.plot_tuning().axes
     assert path.lines[0].get_ydata() == pytest.approx(mean_fit.tuning.path["value"].to_numpy())
     dots = [10 ** ax.lines[-1].get_xdata()[0] for ax in profiles]
-    assert dots == pytest.approx(mean_fit.smoothing["lambda"].tolist())
+    tuned = mean_fit.smoothing.query("component != 'random'")
+    assert dots == pytest.approx(tuned["lambda"].tolist())
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import ssanova
+from ssanova.algebra import Layout
 from ssanova.storage import format_1
 from ssanova.storage.archive import VERSION, read_archive
 from tests.storage.cases import CASES, KERNELS
@@ -87,10 +88,23 @@ def test_the_documented_mathematics_gives_the_fit_and_its_errors(name):
         np.hstack([block[key] for block in estimate["blocks"]])[0]
         for key in ("coefficients", "score", "interval_precision")
     )
-    inverse = np.linalg.inv(estimate["hessian"]["dense"] + np.diag(precision))
+    hessian = estimate["hessian"]
+    whole = hessian["dense"]
+    if groups := estimate["groups"]:
+        within = np.diag(hessian["within"][0].ravel())
+        whole = np.block(
+            [[whole + groups["adjustment"], hessian["cross"].T], [hessian["cross"], within]]
+        )
+        np.testing.assert_allclose(precision[-1] * groups["covariances"][0], 1)
+    inverse = np.linalg.inv(whole + np.diag(precision))
     delta = inverse @ (score - precision * beta)
     covariance = estimate["dispersion"] * inverse + np.outer(delta, delta)
-    found = ssanova.load(path).intervals(people, scale="link")
+    fit = ssanova.load(path)
+    if groups:  # its degrees of freedom are Satterthwaite's, so compare the errors themselves
+        errors = fit.components(people).query("term == '(intercept)'")["se"]
+        np.testing.assert_allclose(errors, covariance[0, 0] ** 0.5, rtol=1e-6)
+        return
+    found = fit.intervals(people, scale="link")
     np.testing.assert_allclose(found["estimate"], x @ beta, atol=1e-8)
     widths = (found["upper"] - found["lower"]) / np.sqrt(np.sum(x @ covariance * x, axis=1))
     df = estimate["n"] - sum(block["edf"].sum() for block in estimate["blocks"])
@@ -114,7 +128,7 @@ def test_a_new_rule_for_widening_moves_no_saved_interval(version, monkeypatch):
 def test_a_new_rule_for_holding_groups_moves_no_saved_interval(version, monkeypatch):
     path = FILES / f"format-{version}" / "many_groups.ssanova"
     before = ssanova.load(path).components()
-    monkeypatch.setattr("ssanova.algebra.layout._LEAST_GROUPED", 64)
+    monkeypatch.setattr(Layout, "of", lambda design, k: Layout(design, k, 0))
     pd.testing.assert_frame_equal(ssanova.load(path).components(), before, check_exact=True)
 
 

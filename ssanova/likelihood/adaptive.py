@@ -1,0 +1,29 @@
+"""A loss with parameters of its own, which are estimated in turn with the λs."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from ssanova.likelihood.estimate import Estimate
+from ssanova.losses import Loss
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveLoss(Loss):
+    """It estimates its family's further parameters too. A sample of the rows cannot stand for it."""
+
+    @property
+    def log_volume(self) -> float:
+        """The log determinant that its own parameters add to twice the negative log-likelihood."""
+        return 0.0
+
+    @abstractmethod
+    def refitted(self, estimate: Estimate) -> "AdaptiveLoss | None":
+        """At the parameters that suit these λs best; None if the present ones are near enough."""
+
+    def completed(self, estimate: Estimate) -> tuple[Loss, Estimate]:
+        """The estimate of the whole model, with the loss that its coefficients belong to."""
+        return self, estimate
+
+
+def completed(loss: Loss, estimate: Estimate) -> tuple[Loss, Estimate]:
+    return loss.completed(estimate) if isinstance(loss, AdaptiveLoss) else (loss, estimate)

@@ -1,0 +1,1 @@
+"""Random terms: their effects integrated out, and their variances by the marginal likelihood."""

@@ -1,0 +1,132 @@
+"""The marginal likelihood of a response without a dispersion, by Laplace's approximation:
+
+    loss(β, û) + ½ û'Σ⁻¹û + ½ log|S| + ½ log|Σ|,
+
+û being the groups' modes and S their Hessian there. The joint mode leaves out how log|S| moves
+with β, which shrinks slopes toward zero where groups are small.
+"""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from ssanova.algebra import Layout
+from ssanova.arrays import FloatArray
+from ssanova.families import Derivatives, Family
+from ssanova.losses import Loss, RowBlock, Sums
+from ssanova.mixed.covariances import GroupCovariances
+from ssanova.mixed.modes import Modes, group_modes
+
+_STEP = 1e-6  # in a function, or in the logarithm of a family's parameter
+_OVERFLOW = 1e30
+
+
+class LaplaceLikelihood:
+    """Its point joins the covariances' parameters, the logarithms of the family's and the dense
+    coefficients, each scaled to about its standard error.
+    """
+
+    def __init__(
+        self,
+        joint: Loss,
+        covariances: GroupCovariances,
+        precision: FloatArray,
+        start: FloatArray,
+        axes: FloatArray,
+    ) -> None:
+        """The dense coefficients, of this `precision`, move from `start` along the rows of `axes`."""
+        self._joint, self._covariances, self._precision = joint, covariances, precision
+        self._centre, self._axes = start[: len(precision)], axes
+        self._further = np.full(len(joint.family.estimated), 10 / np.sqrt(joint.data.n))
+        self.errors = np.append(covariances.errors, self._further)
+        self.coefficients, self.family = start, joint.family  # at the last point
+
+    def __call__(self, point: FloatArray) -> tuple[float, FloatArray]:
+        layout, dense = self._joint.layout, len(self._precision)
+        scaled, along = np.split(point, [len(self.errors)])
+        parameters, logarithms = np.split(scaled * self.errors, [len(self._covariances.errors)])
+        family = _with(self._joint.family, logarithms)
+        joint, covariances = self._joint.of_family(family), self._covariances(parameters)
+        slopes = self._centre + along @ self._axes
+        try:
+            start = np.append(slopes, self.coefficients[dense:])
+            modes = group_modes(joint, [np.linalg.inv(each) for each in covariances], start)
+        except FloatingPointError:
+            return _OVERFLOW, np.zeros(len(point))
+        self.coefficients, self.family = modes.coefficients, family
+
+        neighbours = [_with(family, logarithms + each) for each in _STEP * np.eye(len(logarithms))]
+        normaliser, tilt, in_family = _direct_slopes(joint, modes, neighbours)
+        # The modes follow everything else, and log|S| follows them.
+        follow = np.pad(modes.curvature.finish(modes.curvature.whiten(tilt[dense:])), (dense, 0))
+        carried, through_modes = _indirect_slopes(joint, modes, follow, neighbours)
+
+        n_groups = [tier.n_groups for tier in layout.tiers]
+        of_prior = np.dot(n_groups, [np.linalg.slogdet(each)[1] for each in covariances])
+        value = modes.loss + normaliser + self._precision @ slopes**2 / 2
+        value += (modes.curvature.log_determinant + of_prior) / 2
+        tiers = layout.by_tier(modes.coefficients), layout.by_tier(follow), modes.curvature.sums()
+        moments = [u.T @ u + own - v.T @ u - u.T @ v for u, v, own in zip(*tiers, strict=True)]
+        in_scaled = self._covariances.gradient(parameters, n_groups, moments)
+        in_scaled = np.append(in_scaled, in_family + through_modes) * self.errors
+        in_slopes = self._precision * slopes + (tilt - carried - modes.score)[:dense]
+        return float(value), np.append(in_scaled, self._axes @ in_slopes)
+
+
+def _with(family: Family, logarithms: FloatArray) -> Family:
+    return replace(family, **dict(zip(family.estimated, np.exp(logarithms).tolist(), strict=True)))
+
+
+def _direct_slopes(
+    joint: Loss, modes: Modes, neighbours: list[Family]
+) -> tuple[float, FloatArray, FloatArray]:
+    """At fixed modes: the normaliser; ½ log|S|'s gradient; the whole's in the family's parameters."""
+    layout, family, curvature = joint.layout, joint.family, modes.curvature
+    by_function, k = layout.by_function(modes.coefficients), layout.n_functions
+
+    def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
+        table, spread = rows.table, rows.group_variances(curvature)
+        f = rows.predict(by_function) + family.shift(table.offset)
+
+        def half_trace(at: Derivatives) -> FloatArray:
+            """Each row's part in ½ log|S|, to first order."""
+            pairs = product(range(k), repeat=2)
+            return np.asarray(sum(spread[a, b] * at.weight(a, b) for a, b in pairs) / 2)
+
+        def whole(other: Family, at: Derivatives) -> FloatArray:
+            return at.loss + other.normaliser(table) + half_trace(at)
+
+        moved = [
+            half_trace(family.derivatives(f + own[:, None], table)) for own in _STEP * np.eye(k)
+        ]
+        tilt = rows.project((np.array(moved) - half_trace(derivatives)) * (table.mass / _STEP))
+        rises = [whole(n, n.derivatives(f, table)) - whole(family, derivatives) for n in neighbours]
+        in_family = np.reshape(rises, (-1, len(table))) @ table.mass / _STEP
+        return Sums((float(table.mass @ family.normaliser(table)), tilt, in_family))
+
+    normaliser, tilt, in_family = joint.total(modes.coefficients, sums).items
+    return normaliser, layout.flat(tilt), in_family
+
+
+def _indirect_slopes(
+    joint: Loss, modes: Modes, follow: FloatArray, neighbours: list[Family]
+) -> tuple[FloatArray, FloatArray]:
+    """G·follow, and the change of follow'·score in the family's parameters."""
+    layout: Layout = joint.layout
+    at_modes, along = layout.by_function(modes.coefficients), layout.by_function(follow)
+    functions = range(layout.n_functions)
+
+    def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
+        table = rows.table
+        moves = rows.predict(along) * table.mass
+        carried = [sum(derivatives.weight(a, b) * moves[b] for b in functions) for a in functions]
+        changes = [
+            other.derivatives(rows.predict(at_modes) + other.shift(table.offset), table).residual
+            for other in neighbours
+        ]
+        in_family = [np.vdot(each - derivatives.residual, moves) / _STEP for each in changes]
+        return Sums((rows.project(np.array(carried)), np.array(in_family)))
+
+    carried, in_family = joint.total(modes.coefficients, sums).items
+    return layout.flat(carried), in_family

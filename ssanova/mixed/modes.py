@@ -1,0 +1,63 @@
+"""The groups' effects at which the joint density is highest, given the dense coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssanova.algebra import BlockMatrix
+from ssanova.algebra.elimination import Elimination
+from ssanova.arrays import FloatArray
+from ssanova.families import Derivatives
+from ssanova.losses import Loss, RowBlock, Sums
+
+_MOST_PASSES = 100
+# In log-likelihood. log|S| feels an error in the modes at first order, so they must be sharp.
+_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Modes:
+    coefficients: FloatArray  # the dense ones too
+    loss: float  # with the groups' penalty
+    score: FloatArray  # of the loss alone
+    curvature: Elimination  # S: the groups' Hessian, with their prior
+
+
+def group_modes(joint: Loss, precisions: Sequence[FloatArray], start: FloatArray) -> Modes:
+    """Newton's method on the groups alone, whose passes need no dense Hessian."""
+    layout, dense = joint.layout, joint.layout.n_dense
+
+    def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
+        mass, weight = rows.table.mass, derivatives.weight
+        hessian = BlockMatrix.of_functions(
+            layout, lambda a, b: rows.group_gram(weight(a, b) * mass)
+        )
+        return Sums(
+            (float(mass @ derivatives.loss), rows.project(derivatives.residual * mass), hessian)
+        )
+
+    best, trial = None, start.copy()
+    for _ in range(_MOST_PASSES):
+        loss, score, hessian = joint.total(trial, sums).items
+        pull = layout.in_groups(precisions, trial)
+        loss += float(pull @ trial) / 2
+        if best is None and not np.isfinite(loss):
+            if not trial[dense:].any():
+                break
+            trial[dense:] = 0
+        elif best is not None and not loss <= best.loss + 1e-11 * abs(best.loss):
+            trial = (trial + best.coefficients) / 2
+        else:
+            curvature = Elimination(
+                hessian.plus_in_groups(precisions), np.zeros(len(trial) - dense)
+            )
+            best = Modes(trial, loss, layout.flat(score), curvature)
+            white = curvature.whiten((best.score - pull)[dense:])
+            unit = 2 * loss / joint.data.n if joint.family.has_dispersion else 1.0
+            if white @ white <= 2 * _TOLERANCE * unit:
+                break
+            trial = trial + np.pad(curvature.finish(white), (dense, 0))
+    if best is None:
+        raise FloatingPointError("the loss overflows at these coefficients")
+    return best

@@ -1,0 +1,43 @@
+"""A marginal likelihood as a function of a few numbers, each in units of about its own error."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ssanova.arrays import FloatArray
+
+# From a point to the negative log-likelihood and its gradient.
+Surface: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray]]
+
+_MOST_STEPS = 300
+_STEP = 0.02
+
+
+def lowest_point(
+    surface: Surface, start: FloatArray, ends: tuple[FloatArray, FloatArray], tolerance: float
+) -> tuple[FloatArray, bool]:
+    """By quasi-Newton steps, between the `ends`, until no slope is above `tolerance`."""
+    if not len(start):
+        return start, True
+    options = {"gtol": tolerance, "ftol": 1e-14, "maxiter": _MOST_STEPS, "maxcor": 30}
+    bounds = list(zip(*ends, strict=True))
+    found = minimize(surface, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)  # type: ignore[call-overload]
+    return found.x, found.nit < _MOST_STEPS
+
+
+def curvature(surface: Surface, point: FloatArray, directions: FloatArray) -> FloatArray:
+    """The Hessian among the rows of `directions`, from differences of the gradient."""
+    moved = np.array([surface(point + _STEP * each)[1] for each in directions])
+    hessian = (moved.reshape(directions.shape) - surface(point)[1]) @ directions.T / _STEP
+    return np.asarray((hessian + hessian.T) / 2)
+
+
+def independent_errors(hessian: FloatArray, errors: FloatArray) -> FloatArray:
+    """Rows that are one standard error each, uncorrelated, in the parameters whose `errors` scaled it.
+
+    A parameter that the data leave undecided is given an error of 1, which is a factor of e.
+    """
+    information, axes = np.linalg.eigh(hessian / np.outer(errors, errors))
+    return np.asarray(axes / np.sqrt(information.clip(1))).T

@@ -1,0 +1,189 @@
+"""Find the groups' covariances at given λs, and with them the estimate of the whole model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ssanova.algebra import System
+from ssanova.arrays import FloatArray
+from ssanova.families import Family
+from ssanova.likelihood.estimate import Estimate, GroupModel
+from ssanova.likelihood.nuisance import pearson_total
+from ssanova.likelihood.selection import selection_margin
+from ssanova.losses import Loss
+from ssanova.mixed.covariances import LARGEST_PARAMETER, GroupCovariances
+from ssanova.mixed.laplace import LaplaceLikelihood
+from ssanova.mixed.restricted import RestrictedLikelihood
+from ssanova.mixed.surface import curvature, independent_errors, lowest_point
+
+# Slopes of the log-likelihood, for each standard error.
+_ROUGH_TOLERANCE, _TOLERANCE = 0.1, 2e-3
+_OFF_ZERO = 0.3  # a variance of zero is stationary, so no search starts there
+# Directions in which the data have under this share of the information need no correction to it.
+_LEAST_SHARE = 0.1
+_LEAST_CURVATURE = 0.02  # of that at the joint mode; less is an error of the differences
+
+
+@dataclass(frozen=True)
+class Variances:
+    """The marginal likelihood's highest point."""
+
+    point: FloatArray
+    value: float  # the negative log-likelihood there
+    parameters: FloatArray  # of the covariances
+    coefficients: FloatArray
+    family: Family
+    converged: bool
+
+
+class VarianceProblem:
+    def __init__(
+        self, joint: Loss, covariances: GroupCovariances, fixed: Estimate, start: FloatArray
+    ) -> None:
+        """`fixed` is the estimate of the fixed terms alone; `start` adds the groups' effects."""
+        self._joint, self._covariances, self._fixed, self._start = joint, covariances, fixed, start
+
+    def solve(self, parameters: FloatArray, is_rough: bool = False) -> Variances:
+        covariances, surface, family = self._covariances, self._surface, self._joint.family
+        is_low = covariances.is_variance & (np.abs(parameters) < _OFF_ZERO)
+        start: FloatArray = np.where(is_low, _OFF_ZERO, parameters) / covariances.errors
+        highest: FloatArray = LARGEST_PARAMETER / covariances.errors
+        lowest: FloatArray = -highest
+        if isinstance(surface, LaplaceLikelihood):
+            ranges = [(getattr(family, name), *ends) for name, ends in family.estimated.items()]
+            further = np.log(np.reshape(ranges, (-1, 3))).T / surface.errors[len(start) :]
+            free = np.full(len(self._axes[0]), np.inf)
+            start, lowest, highest = (
+                np.concatenate(parts)
+                for parts in zip(
+                    (start, lowest, highest),
+                    further,
+                    (np.zeros(len(free)), -free, free),
+                    strict=True,
+                )
+            )
+        tolerance = _ROUGH_TOLERANCE if is_rough else _TOLERANCE
+        point, converged = lowest_point(surface, start, (lowest, highest), tolerance)
+        value = surface(point)[0]
+        family = surface.family if isinstance(surface, LaplaceLikelihood) else family
+        parameters = point[: len(parameters)] * covariances.errors
+        return Variances(point, value, parameters, surface.coefficients, family, converged)
+
+    def without_weak_terms(self, found: Variances) -> tuple["VarianceProblem", Variances]:
+        """Drop each random term that gains too little, the interactions first."""
+        layout, problem = self._joint.layout, self
+        terms = np.array([c.term for c in layout.design.components[-layout.n_grouped :]])
+        margin = selection_margin(self._fixed.n, layout.n_functions)
+        for term in dict.fromkeys(terms[::-1]):
+            covariances = problem._covariances.without(terms == term)
+            smaller = VarianceProblem(self._joint, covariances, self._fixed, self._start)
+            reduced = smaller.solve(found.parameters)
+            if reduced.value < found.value + margin:
+                problem, found = smaller, reduced
+        return problem, found
+
+    def estimate(self, found: Variances) -> Estimate:
+        fixed, joint = self._fixed, self._joint.of_family(found.family)
+        joint = self._joint if joint.family == self._joint.family else joint
+        layout, covariances = joint.layout, self._covariances(found.parameters)
+        precisions = [np.linalg.inv(each) for each in covariances]
+        expansion, dense = joint.expand(found.coefficients), layout.n_dense
+        system = System(
+            expansion.hessian.plus_in_groups(precisions),
+            np.pad(fixed.precision, (0, layout.size - dense)),
+        )
+        tiers = list(zip(layout.tiers, covariances, precisions, system.group_sums(), strict=True))
+        # Only a component's total is ever shown, so its groups share that equally.
+        edf = [np.tile(1 - (s @ p).diagonal() / t.n_groups, t.n_groups) for t, _, p, s in tiers]
+        edf.insert(0, (1 - system.dense_inverse.diagonal() * fixed.precision) * (fixed.edf > 0))
+        precision = [np.tile(1 / own.diagonal(), t.n_groups) for t, own, _, _ in tiers]
+        variances = self._covariances.variances(found.parameters)
+        coefficients, dispersion = found.coefficients.copy(), fixed.dispersion
+        coefficients[:dense] *= fixed.coefficients != 0  # a dropped term stays exactly zero
+        lambdas, shares = joint.family.stated_loss / (2 * fixed.n * variances), np.concatenate(edf)
+        for function, place in np.argwhere(self._covariances.fixed == 0):
+            dropped = layout.places[
+                function, layout.design.components[place - layout.n_grouped].columns
+            ]
+            coefficients[dropped], shares[dropped], lambdas[function, place] = 0.0, 0.0, np.inf
+        if joint.family.has_dispersion:
+            squares = max(pearson_total(joint, expansion), 1e-300)
+            dispersion = squares / max(fixed.n - shares.sum(), 1.0)
+        return replace(
+            fixed,
+            layout=layout,
+            family=found.family,
+            coefficients=coefficients,
+            score=np.append(fixed.precision * coefficients[:dense], expansion.score[dense:]),
+            precision=np.concatenate([fixed.precision, *precision]),
+            edf=shares.clip(0, 1),
+            lambdas=np.hstack([fixed.lambdas, lambdas]),
+            hessian=expansion.hessian,
+            score_variance=expansion.score_variance,
+            loss=expansion.loss,
+            dispersion=float(dispersion),
+            groups=self._group_model(found, system),
+        )
+
+    def _group_model(self, found: Variances, system: System) -> GroupModel:
+        surface, count = self._surface, len(found.parameters)
+        adjustment = np.zeros((system.n_dense, system.n_dense))
+        if isinstance(surface, RestrictedLikelihood):
+            errors = self._covariances.errors
+            moves = independent_errors(curvature(surface, found.point, np.eye(count)), errors)
+            # The dispersion follows the other parameters, and has an error of its own besides.
+            scales = np.append(
+                surface.dispersion_slopes(found.point) @ moves.T, (2 / surface.n_free) ** 0.5
+            )
+            moves = np.vstack([moves, np.zeros(count)])
+        else:
+            errors, (axes, shares) = surface.errors, self._axes
+            size = len(errors)
+            used = np.append(np.ones(size, dtype=bool), shares > _LEAST_SHARE)
+            hessian = curvature(surface, found.point, np.eye(len(used))[used])
+            moves = independent_errors(hessian[:size, :size], errors)
+            # What is left of the coefficients' curvature once the variances have adjusted to them.
+            shared = moves / errors @ hessian[:size, size:]
+            values, vectors = np.linalg.eigh(hessian[size:, size:] - shared.T @ shared)
+            at_mode = system.information + np.diag(self._fixed.precision)
+            kept = axes[used[size:]]
+            own = kept @ at_mode @ kept.T
+            dual = np.linalg.solve(own, kept @ at_mode)
+            adjustment = dual.T @ (vectors * values.clip(_LEAST_CURVATURE) @ vectors.T - own) @ dual
+            moves, scales = np.vstack([moves[:, :count], np.zeros(count)]), np.zeros(size + 1)
+        derivatives = self._covariances.derivatives(found.parameters)
+        return GroupModel(
+            covariances=tuple(self._covariances(found.parameters)),
+            moves=tuple(np.tensordot(moves, own, 1) for own in derivatives),
+            dispersion_moves=scales,
+            adjustment=adjustment,
+        )
+
+    @cached_property
+    def _surface(self) -> RestrictedLikelihood | LaplaceLikelihood:
+        joint, fixed = self._joint, self._fixed
+        if not joint.family.has_dispersion:
+            return LaplaceLikelihood(
+                joint, self._covariances, fixed.precision, self._start, self._axes[0]
+            )
+        unpenalized = fixed.design.n_columns - sum(
+            len(c.eigenvalues) for c in fixed.design.penalized
+        )
+        return RestrictedLikelihood(
+            joint.expand(self._start),
+            joint.layout,
+            self._covariances,
+            fixed.precision,
+            fixed.n - unpenalized,
+        )
+
+    @cached_property
+    def _axes(self) -> tuple[FloatArray, FloatArray]:
+        """Uncorrelated directions of one standard error each, and the data's share in each."""
+        information, precision = self._fixed.hessian.dense, self._fixed.precision
+        scales = 1 / np.sqrt(information.diagonal().clip(0) + precision)
+        scaled = information * np.outer(scales, scales)
+        shares, axes = eigh(scaled, scaled + np.diag(precision * scales**2 + 1e-12))
+        return np.asarray(axes.T * scales), np.asarray(shares)
