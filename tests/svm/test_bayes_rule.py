@@ -1,5 +1,7 @@
 """Tuned machines against known truths."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,10 +101,16 @@ def test_rank_grows_to_fit_a_fast_wave(draw):
     assert np.allclose(again.decision_function(GRID), fit.decision_function(GRID), atol=1e-3)
 
 
-def test_the_cap_on_rank_warns(draw, monkeypatch):
+def test_the_cap_on_rank_warns_only_if_signal_is_left(draw, monkeypatch):
+    def two_waves(x):
+        return [0, wave(x)[1] + 3 * np.sin(70 * np.pi * x[0])]
+
     monkeypatch.setattr("ssanova.tuning.ranks.MOST_CURVE_RANK", 40)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ssanova.ConvergenceWarning)
+        assert ssanova.msvm("y ~ x0", draw(1000, wave, 1)).smoothing["rank"].max() == 40
     with pytest.warns(ssanova.ConvergenceWarning, match=r"cap in x0 \(40 features\)"):
-        ssanova.msvm("y ~ x0", draw(1000, wave, 1))
+        ssanova.msvm("y ~ x0", draw(1000, two_waves, 1))
 
 
 def test_selection_keeps_real_terms_and_drops_noise(draw):
