@@ -43,10 +43,12 @@ class LambdaPrior:
         members = block.members
         across = self._across[members] * (1 - 1 / len(offsets))
         own = self._within[members, members] + np.diag(across)
+        if not own.any() and not self._lean[members].any():
+            return lambda _: 0.0
         others = offsets.clip(max=OFF)
         others[block.logit, members] = 0
         slope = 2 * self._form(others - self._usual)[block.logit, members] - self._lean[members]
-        return lambda point: point.dot(own.dot(point) + slope)
+        return lambda point: float(point.dot(own.dot(point) + slope))
 
     def _form(self, offsets: FloatArray) -> FloatArray:
         return np.asarray(offsets @ self._within + (offsets - offsets.mean(axis=0)) * self._across)

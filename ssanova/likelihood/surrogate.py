@@ -6,6 +6,7 @@ coefficients are eliminated, so an evaluation solves a system the size of the bl
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -105,8 +106,7 @@ class QuadraticFit:
             traced = follow @ (model.traced @ follow.T)
         size = len(places)
         half_curvature = curvature / 2
-        # LAPACK fills one triangle of an inverse, so the other's share is folded into this one.
-        folded = (np.triu(traced) + np.triu(traced, 1)).ravel(order="F")
+        folded = traced.ravel(order="F") * _folding(size)
         loss, complexity = self.loss, self.complexity
         other_complexity = complexity - float(np.vdot(own, traced))
         if model.is_marginal:
@@ -127,7 +127,8 @@ class QuadraticFit:
                 return loss - target.dot(move) / 2, other_complexity + log_ratio
             lapack.dpotri(matrix, overwrite_c=True)
             rise = move.dot(half_curvature.dot(move) + slope)
-            return loss + rise, other_complexity + flat.dot(folded)
+            # NumPy's scalars are several times slower than Python's, in all that follows.
+            return loss + float(rise), other_complexity + float(flat.dot(folded))
 
         def adopt(new: FloatArray) -> None:
             self.loss, self.complexity = parts(new)
@@ -166,6 +167,12 @@ def summed(restricted: Sequence[Restricted]) -> Restricted:
 
 def _trace(system: System, matrix: BlockMatrix | Traced) -> float:
     return system.trace(matrix) if isinstance(matrix, BlockMatrix) else matrix.trace_with(system)
+
+
+@lru_cache(maxsize=32)
+def _folding(size: int) -> FloatArray:
+    """LAPACK fills one triangle of an inverse, so in a trace that one counts for both."""
+    return (2 * np.tri(size) - np.eye(size)).ravel()
 
 
 def _inverse(matrix: FloatArray) -> FloatArray:

@@ -39,11 +39,10 @@ def nelder_mead(
     seen: dict[tuple[float, ...], float] = {}
 
     def vertex(point: Sequence[float]) -> tuple[float, Point]:
-        inside = [min(max(x, a), b) for x, a, b in zip(point, lower, upper, strict=True)]
-        key = tuple(inside)
-        if key not in seen:
-            seen[key] = function(inside)
-        return seen[key], inside
+        inside = list(map(min, map(max, point, lower), upper))
+        if (value := seen.get(key := tuple(inside))) is None:
+            value = seen[key] = function(inside)
+        return value, inside
 
     def along(origin: Point, target: Point, fraction: float) -> tuple[float, Point]:
         return vertex([a + fraction * (b - a) for a, b in zip(origin, target, strict=True)])
