@@ -19,6 +19,7 @@ SECTIONS = (
     "svm",
     "competing_risks",
     "coverage",
+    "dispersion",
     "prediction",
     "scale",
     "distributed",

@@ -246,7 +246,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     ----------
     formula, sample_weight_as
         As in `PolychotomousClassifier`.
-    family, criterion, lambdas, select, kernels, rank, random_state
+    family, dispersion, criterion, lambdas, select, kernels, rank, random_state
         As in `ssanova.regression`.
 
     Attributes
@@ -271,6 +271,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         formula: str | None = None,
         *,
         family: str = "gaussian",
+        dispersion: float | None = None,
         criterion: str | Callable[..., float] = "gacv",
         lambdas: float | pd.DataFrame | None = None,
         select: bool = False,
@@ -279,7 +280,7 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         sample_weight_as: str = "auto",
         random_state: Any = None,
     ) -> None:
-        self.formula, self.family = formula, family
+        self.formula, self.family, self.dispersion = formula, family, dispersion
         self.criterion, self.lambdas, self.select = criterion, lambdas, select
         self.kernels, self.rank = kernels, rank
         self.sample_weight_as, self.random_state = sample_weight_as, random_state

@@ -58,6 +58,12 @@ def test_every_way_to_write_the_formula(people, formula):
     pd.testing.assert_frame_equal(X, before)
 
 
+def test_the_regressor_takes_a_dispersion():
+    days = ssanova.datasets.ozone()
+    regressor = SSANOVARegressor("sbtp", family="poisson", dispersion=3.0)
+    assert regressor.fit(days[["sbtp"]], days["upo3"]).model_.dispersion == 3
+
+
 def test_the_left_side_is_y_and_never_a_predictor(people):
     X = people[["a", "y"]]
     named = SSANOVARegressor("y ~ .").fit(X, -people["y"])

@@ -1,6 +1,6 @@
 """The mean of a numeric response; with trials, that of one trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,8 @@ class Mean(Estimand):
         is_probability = self.family.takes_trials
         is_count = self.family.is_discrete and not is_probability
         mean = self.means(rows)[None]
-        return Outcomes.of(rows, self.labels, mean, y[None], self._losses, is_probability, is_count)
+        own = Outcomes.of(rows, self.labels, mean, y[None], self._losses, is_probability, is_count)
+        return replace(own, dispersion=self.functions.estimate.dispersion)
 
     def _losses(self, observed: FloatArray, predicted: FloatArray) -> dict[str, FloatArray]:
         y, mean = observed[0], predicted[0]

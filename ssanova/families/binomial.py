@@ -1,4 +1,4 @@
-"""Successes out of the role "trials", or out of one."""
+"""Successes out of the role "trials", or out of one. Overdispersed, they are beta-binomial."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ssanova.arrays import FloatArray
+from ssanova.families.beta_binomial import beta_binomial_tails, chance_shapes
 from ssanova.families.family import Derivatives, MeanFamily, is_count
 from ssanova.families.links import LOGIT
 from ssanova.frames import RowCheck
@@ -18,6 +19,7 @@ class Binomial(MeanFamily):
     name = "binomial"
     link = LOGIT
     is_discrete = True
+    can_overdisperse = True
     takes_trials = True
     support = "0 or 1, or with trials= a whole number of successes up to the trials"
 
@@ -59,6 +61,8 @@ class Binomial(MeanFamily):
         return np.asarray(2 * (special.kl_div(y, mean) + special.kl_div(1 - y, 1 - mean)))
 
     def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        if dispersion > 1:
+            return beta_binomial_tails(y, chance_shapes(mean, dispersion, trials), trials)
         rest = (trials - y).clip(1e-300)
         return np.array(
             [special.betainc(rest, y + 1, 1 - mean), special.betainc(y + 1, rest, mean)]
@@ -67,4 +71,7 @@ class Binomial(MeanFamily):
     def draw(
         self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
     ) -> Any:
+        if dispersion > 1:
+            shapes = chance_shapes(mean, dispersion, trials)
+            mean = np.asarray(generator.beta(shapes[0], shapes[1]))
         return generator.binomial(np.asarray(trials, dtype=np.int64), mean)

@@ -28,6 +28,7 @@ class Family(ABC):
 
     name: ClassVar[str]
     has_dispersion: ClassVar[bool] = False  # if so, the loss is half the deviance
+    can_overdisperse: ClassVar[bool] = False  # its dispersion is 1, unless it is clearly more
     is_quadratic: ClassVar[bool] = False
     is_separable: ClassVar[bool] = False  # the loss is a sum over the functions
     stated_loss: ClassVar[float] = 1.0  # λ and criteria are stated for this multiple of the loss

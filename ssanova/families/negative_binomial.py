@@ -9,7 +9,7 @@ from scipy import special
 
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.families.family import Derivatives, MeanFamily, is_count
-from ssanova.families.poisson import Poisson
+from ssanova.families.poisson import Poisson, nbinom_tails
 from ssanova.table import Table
 
 
@@ -48,8 +48,7 @@ class NegativeBinomial(MeanFamily):
         return np.asarray(2 * half)
 
     def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
-        shape, p = self.shape, mean / (mean + self.shape)
-        return np.array([special.betainc(shape, y + 1, 1 - p), special.betainc(y + 1, shape, p)])
+        return nbinom_tails(y, self.shape, mean / (mean + self.shape))
 
     def draw(
         self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any

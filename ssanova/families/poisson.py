@@ -1,4 +1,4 @@
-"""Counts whose variance is their mean."""
+"""Counts whose variance is their mean. Overdispersed, they are drawn as negative binomial."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from ssanova.table import Table
 class Poisson(MeanFamily):
     name = "poisson"
     is_discrete = True
+    can_overdisperse = True
     support = "whole counts from 0; for a rate, give the count and offset(log(exposure))"
 
     def admits(self, y: FloatArray) -> BoolArray:
@@ -33,9 +34,18 @@ class Poisson(MeanFamily):
         return np.asarray(2 * special.kl_div(y, mean))
 
     def tails(self, y: FloatArray, mean: FloatArray, dispersion: float, trials: Any) -> FloatArray:
+        if dispersion > 1:
+            return nbinom_tails(y, mean / (dispersion - 1), 1 - 1 / dispersion)
         return np.array([special.gammaincc(y + 1, mean), special.gammainc(y + 1, mean)])
 
     def draw(
         self, generator: np.random.Generator, mean: FloatArray, dispersion: float, trials: Any
     ) -> Any:
+        if dispersion > 1:
+            mean = generator.gamma(mean / (dispersion - 1), dispersion - 1)
         return generator.poisson(mean)
+
+
+def nbinom_tails(y: FloatArray, shape: Any, p: Any) -> FloatArray:
+    """Of a Poisson count whose mean is gamma distributed, with the scale p/(1 − p)."""
+    return np.array([special.betainc(shape, y + 1, 1 - p), special.betainc(y + 1, shape, p)])

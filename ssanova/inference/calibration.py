@@ -31,6 +31,7 @@ class Outcomes:
     losses: Losses
     is_probability: bool
     is_count: bool
+    dispersion: float = 1.0  # of counts or trials
 
     @staticmethod
     def of(
@@ -67,7 +68,7 @@ class Outcomes:
             mean = np.bincount(places, mass * observed) / total
             effective = total**2 / np.bincount(places, mass * self.weights)  # Kish's
             if self.is_probability:
-                lower, upper = wilson(mean, effective, multiplier)
+                lower, upper = wilson(mean, effective / self._inflation(places), multiplier)
             else:
                 spread = np.bincount(places, mass * (observed - mean[places]) ** 2) / total
                 df = np.where(effective > 1 + 1e-9, effective - 1, np.nan)
@@ -75,7 +76,7 @@ class Outcomes:
                 lower, upper = mean - margin, mean + margin
             if self.is_count:
                 # Few events say little of their spread: Poisson's score interval is the least.
-                pull = multiplier**2 / effective
+                pull = multiplier**2 * self.dispersion / effective
                 margin = np.sqrt(pull * mean + pull**2 / 4)
                 lower = np.fmin(lower, mean + pull / 2 - margin).clip(0)
                 upper = np.fmax(upper, mean + pull / 2 + margin)
@@ -89,6 +90,12 @@ class Outcomes:
             }
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
+
+    def _inflation(self, places: Any) -> FloatArray:
+        """Each bin's dispersion. A row's is at most its trials."""
+        squares = self.counts * self.weights**2
+        inflated = squares * np.minimum(self.dispersion, self.counts)
+        return np.asarray(np.bincount(places, inflated) / np.bincount(places, squares))
 
 
 def calibration(

@@ -28,5 +28,8 @@ class CriterionProfile:
         estimate, family = self.estimate, self.estimate.family
         places = estimate.layout.places[logit, component.columns]
         own, (parts, _) = estimate.precision[places], self._fit.restrict(places)
-        totals = [gacv_total(family, estimate.n, *parts(own * factor)) for factor in _FACTORS]
+        known = None if estimate.is_dispersion_profiled else estimate.dispersion
+        totals = [
+            gacv_total(family, known, estimate.n, *parts(own * factor)) for factor in _FACTORS
+        ]
         return _FACTORS, np.array(totals) * family.stated_loss / estimate.n

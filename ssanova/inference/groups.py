@@ -100,10 +100,10 @@ def variance_frame(
                 (label, component.term, component.name, *np.sqrt(size * np.r_[variance, limits]))
             )
     if estimate.family.is_quadratic:
-        df = max(estimate.n - float(estimate.edf.sum()), 1.0)
-        if estimate.groups:
-            df = 2 / float(np.sum(estimate.groups.dispersion_moves**2))
-        factors = np.r_[1, df / chdtri(df, _TAILS)]
+        df, factors = estimate.dispersion_df, np.ones(3)
+        if not estimate.is_dispersion_given:
+            df = 2 / float(np.sum(estimate.groups.dispersion_moves**2)) if estimate.groups else df
+            factors[1:] = df / chdtri(df, _TAILS)
         rows.append((logits[0][1], RESIDUAL, RESIDUAL, *np.sqrt(estimate.dispersion * factors)))
     return pd.DataFrame(rows, columns=["class", "term", "component", "sd", "lower", "upper"])
 

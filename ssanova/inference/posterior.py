@@ -61,15 +61,15 @@ class Posterior:
         self.precision = interval_precision(estimate) if precision is None else precision
         hessian, self.score = estimate.marginal_expansion
         self.system = system = System(hessian, self.precision)
-        self.df = np.inf
-        if estimate.family.has_dispersion:
-            self.df = max(estimate.n - float(estimate.edf.sum()), 1.0)
+        self.df = estimate.dispersion_df
         inverse = system.dense_inverse
         if estimate.sandwich is None:
             dense = dispersion * inverse
         else:
             dense = inverse @ self.score_variance(self.precision) @ inverse
-            self.df = min(self.df, estimate.sandwich.df)
+            self.df = min(
+                self.df if estimate.is_dispersion_profiled else np.inf, estimate.sandwich.df
+            )
         # Intervals are about the fit, so its distance from this posterior's mean is error too.
         shift = inverse @ system.reduce(self.score - self.precision * estimate.coefficients)
         self.covariance = Covariance(system, dense + np.outer(shift, shift), dispersion)

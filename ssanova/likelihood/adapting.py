@@ -82,9 +82,11 @@ class AdaptingFit:
         start = WarmStart(offsets, self.solver.carry_over(self.solution, setting.design), to_beat)
         grown = self._solved(setting, start)
         margin = to_beat - grown.score
-        return (
-            grown if margin >= 0 and margin >= _chance_gain(self.solution, grown.solution) else None
-        )
+        if not (margin >= 0 and margin >= _chance_gain(self.solution, grown.solution)):
+            return None
+        # What was taken for dispersion may have been this signal, and would hide a finer one.
+        better = self.solver.with_better_dispersion(grown.solution)
+        return replace(self, solution=better) if better else grown
 
     def _with_best_parameters(self) -> "AdaptingFit":
         fit = self
@@ -112,7 +114,7 @@ class AdaptingFit:
     def _setting(self, ranks: Ranks, sigmas: Mapping[str, float]) -> Specification:
         family = self.solution.setting.family
         design = design_at(self.description, self.solver.options, family, ranks, sigmas)
-        return Specification(family, design, sigmas)
+        return replace(self.solution.setting, design=design, sigmas=sigmas)
 
     def _solved(self, setting: Specification, start: WarmStart) -> "AdaptingFit":
         return replace(self, solution=self.solver.solve(setting, start))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
-from ssanova.families import Family
+from ssanova.families import Family, MeanFamily
 from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.likelihood.folds import split_folds
@@ -50,6 +50,7 @@ class Criterion:
         self.loss, self.penalty, self.seed = loss, penalty, seed
         self.family, self.n = loss.family, loss.data.n
         self.trainings = [loss]
+        self.dispersion = loss.dispersion or (None if self.family.has_dispersion else 1.0)
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optimum = newton(self.loss, precision, starts[0], tolerance, self.penalty.constant)
@@ -64,8 +65,8 @@ class Criterion:
 
     def score(self, loss: float, complexity: float) -> float:
         """The criterion in units of log-likelihood, which all tolerances are in."""
-        if not self.family.has_dispersion:
-            return self.total(loss, complexity)
+        if self.dispersion:
+            return self.total(loss, complexity) / self.dispersion
         # Without a floor, a response with no noise would be tuned to its rounding errors.
         total = self.total(max(loss, 0) + self.penalty.least_loss, complexity)
         return self.n / 2 * math.log(total)
@@ -84,7 +85,7 @@ class Gacv(Criterion):
     has_prior, loosest_tolerance = True, math.inf
 
     def total(self, loss: float, complexity: float) -> float:
-        return gacv_total(self.family, self.n, loss, complexity)
+        return gacv_total(self.family, self.dispersion, self.n, loss, complexity)
 
 
 class Gcv(Gacv):
@@ -105,7 +106,10 @@ class ClassicGacv(Criterion):
         return QuadraticModel(optimum.expansion, traced=exact_leverage(self.loss, optimum))
 
     def total(self, loss: float, complexity: float) -> float:
-        return loss + ALPHA * max(complexity, 0)
+        # Residuals show the dispersion themselves, but those of single trials cannot.
+        by_trial = isinstance(self.family, MeanFamily) and self.family.takes_trials
+        factor = self.dispersion if by_trial and self.dispersion else 1.0
+        return loss + ALPHA * factor * max(complexity, 0)
 
 
 class RandomisedGacv(ClassicGacv):
@@ -133,8 +137,8 @@ class Reml(Criterion):
         complexity += self.penalty.log_ridge
         if isinstance(self.loss, AdaptiveLoss):
             complexity += self.loss.log_volume
-        if not self.family.has_dispersion:
-            return loss + complexity / 2
+        if self.dispersion:
+            return loss + self.dispersion * complexity / 2
         n_free = self.n - np.count_nonzero(~self.penalty.is_penalized)
         return loss * math.exp(min(complexity / max(n_free, 1), 600))
 
@@ -169,18 +173,24 @@ CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml
 
 def criterion_named(name: str, loss: Loss, penalty: Penalty, seed: int) -> Criterion:
     of_gaussian = {Gcv.name: Gcv, ClassicGcv.name: ClassicGcv}
-    kinds = {**CRITERIA, **of_gaussian} if loss.family.is_quadratic else CRITERIA
+    kinds = (
+        {**CRITERIA, **of_gaussian}
+        if loss.family.is_quadratic and not loss.dispersion
+        else CRITERIA
+    )
     return kinds[name](loss, penalty, seed)
 
 
-def gacv_total(family: Family, n: float, loss: float, complexity: float) -> float:
-    """n times the default GACV."""
+def gacv_total(
+    family: Family, dispersion: float | None, n: float, loss: float, complexity: float
+) -> float:
+    """n times the default GACV. `dispersion` is None where the loss itself must show it."""
     share = complexity / (n * family.n_functions)
+    if dispersion:
+        return loss + ALPHA * dispersion * complexity / _room(share)
     if family.is_quadratic:
         return loss / _room(ALPHA * share) ** 2
-    if family.has_dispersion:
-        return loss * (1 + 2 * ALPHA * share / _room(share) ** 2)
-    return loss + ALPHA * complexity / _room(share)
+    return loss * (1 + 2 * ALPHA * share / _room(share) ** 2)
 
 
 def _room(share: float) -> float:

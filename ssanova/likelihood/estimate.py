@@ -9,6 +9,7 @@ from ssanova.algebra import BlockMatrix, Layout
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
 from ssanova.families import Family
+from ssanova.likelihood.overdispersion import CountDispersion
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,8 @@ class Estimate:
     constant_loss: float  # of the fit without terms
     n: float
     dispersion: float
+    is_dispersion_given: bool = False
+    count_dispersion: CountDispersion | None = None  # if it was looked for, whether used or not
     sandwich: Sandwich | None = None  # if there are weights, clusters or strata
     widening: Widening | None = None  # as a file fixed it; else it is found when first needed
     groups: GroupModel | None = None  # if random terms were integrated out
@@ -69,6 +72,18 @@ class Estimate:
     @property
     def design(self) -> Design:
         return self.layout.design
+
+    @property
+    def is_dispersion_profiled(self) -> bool:
+        return self.family.has_dispersion and not self.is_dispersion_given
+
+    @property
+    def dispersion_df(self) -> float:
+        """Infinite where the dispersion is taken as known."""
+        if self.is_dispersion_profiled:
+            return max(self.n - float(self.edf.sum()), 1.0)
+        found = self.count_dispersion
+        return found.df if found and found.is_clear else float("inf")
 
     @property
     def by_function(self) -> FloatArray:

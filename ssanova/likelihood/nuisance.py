@@ -41,8 +41,8 @@ def constant_fit(loss: Loss) -> Expansion:
 
 def dispersion(loss: Loss, optimum: Optimum, edf: float) -> float:
     """Pearson's estimate."""
-    if not loss.family.has_dispersion:
-        return 1.0
+    if loss.dispersion or not loss.family.has_dispersion:
+        return loss.dispersion or 1.0
     total = pearson_total(loss, optimum.expansion.at(optimum.coefficients))
     return max(total, 1e-300) / max(loss.data.n - edf, 1.0)
 

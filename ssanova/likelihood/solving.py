@@ -1,5 +1,6 @@
 """Fit one design: tune its λs, or take them as given."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -16,6 +17,7 @@ from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
+from ssanova.likelihood.overdispersion import CountDispersion, count_dispersion, may_overdisperse
 from ssanova.likelihood.penalty import Penalty
 from ssanova.likelihood.refitting import descend_by_refits, finish_by_refits
 from ssanova.likelihood.search import LambdaSearch, SearchPoint
@@ -30,6 +32,7 @@ _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # of a sample or of another design.
 _COLD_TOLERANCE, _WARM_TOLERANCE = 0.0005, 0.05
 _CARRY_RIDGE = 0.1
+_DISPERSION_TOLERANCE = 0.15  # in its logarithm: λ moves by less, which no fit feels
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class FitOptions:
     ranks: Ranks | None = None  # given ranks do not grow
     sigmas: Mapping[str, float] | None = None
     select: bool = False
+    dispersion: float | None = None
     seed: int = 0
     report: Report = silent
 
@@ -50,6 +54,7 @@ class Specification:
     family: Family
     design: Design
     sigmas: Mapping[str, float]
+    overdispersion: float | None = None  # of counts, as it was last estimated
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class TunedFit:
     setting: Specification
     search: LambdaSearch
     position: SearchPoint
+    is_dispersion_given: bool
 
     @property
     def loss(self) -> Loss:
@@ -87,7 +93,16 @@ class TunedFit:
         return self.optimum.system.edf.clip(0, 1)
 
     @cached_property
+    def count_dispersion(self) -> CountDispersion | None:
+        loss = self.loss
+        if self.is_dispersion_given or isinstance(loss, AdaptiveLoss) or not may_overdisperse(loss):
+            return None
+        return count_dispersion(loss, self.optimum.coefficients, float(self.edf.sum()))
+
+    @cached_property
     def dispersion(self) -> float:
+        if self.count_dispersion:
+            return self.count_dispersion.used
         return nuisance.dispersion(self.loss, self.optimum, float(self.edf.sum()))
 
     @cached_property
@@ -134,6 +149,8 @@ class TunedFit:
             constant_loss=penalty.constant.loss,
             n=self.loss.data.n,
             dispersion=self.dispersion,
+            is_dispersion_given=self.is_dispersion_given,
+            count_dispersion=self.count_dispersion,
         )
 
 
@@ -151,6 +168,8 @@ class DesignFitter:
             if not (better := loss.refitted(solution.estimate())):
                 return None
             self.loss, family = better, better.family
+        elif solution.count_dispersion:
+            return self.with_better_dispersion(solution)
         else:
             family = nuisance.best_parameters(loss, coefficients, solution.edf.sum())
             if nuisance.are_near(family, loss.family):
@@ -158,9 +177,22 @@ class DesignFitter:
         start = WarmStart(solution.position.offsets, coefficients)
         return self.solve(replace(solution.setting, family=family), start)
 
+    def with_better_dispersion(self, solution: TunedFit) -> TunedFit | None:
+        """Tuned again, if counts show another dispersion than they were tuned at."""
+        if not solution.count_dispersion:
+            return None
+        rise = math.log(solution.dispersion / (solution.loss.dispersion or 1.0))
+        if abs(rise) < _DISPERSION_TOLERANCE:
+            return None
+        start = WarmStart(solution.position.offsets + rise, solution.optimum.coefficients)
+        return self.solve(replace(solution.setting, overdispersion=solution.dispersion), start)
+
     def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
-        options = self.options
-        loss = replace(self.loss, family=setting.family, design=setting.design)
+        options, is_given = self.options, self.options.dispersion is not None
+        dispersion = options.dispersion or setting.overdispersion or self.loss.dispersion
+        loss = replace(
+            self.loss, family=setting.family, design=setting.design, dispersion=dispersion
+        )
         if loss.family not in self._constants:
             self._constants[loss.family] = nuisance.constant_fit(loss)
         penalty = Penalty(loss, self._constants[loss.family])
@@ -181,14 +213,14 @@ class DesignFitter:
             tolerance = _final_tolerance(loss) ** 2 / NEWTON_TOLERANCE
             position = search.visit(offsets, starts, tolerance)
             search.path.append((offsets, position.value))
-            return TunedFit(setting, search, position)
+            return TunedFit(setting, search, position, is_given)
         to_beat = np.inf if options.select else start.to_beat
         position = search.run(search.visit(offsets, starts, tolerance), to_beat)
         if options.select:
             position = drop_terms(search, position)
         if type(criterion) is ClassicGacv:
             position = finish_by_refits(search, position)
-        return TunedFit(setting, search, position)
+        return TunedFit(setting, search, position, is_given)
 
     def _first_guess(
         self, loss: Loss, penalty: Penalty, offsets: FloatArray, start: WarmStart

@@ -118,6 +118,8 @@ class Loss(ABC):
     family: Family
     data: Observations
     design: Design = field(default=Design((), ()), kw_only=True)
+    # The loss that a unit of log-likelihood is worth. None is 1, or unknown if the family has one.
+    dispersion: float | None = field(default=None, kw_only=True)
     cache_bytes: float = field(default=CACHE_BYTES, kw_only=True)
     _exact: list[Expansion] = field(default_factory=list, init=False)
 

@@ -1,9 +1,9 @@
 """The marginal likelihood of a response without a dispersion, by Laplace's approximation:
 
-    loss(β, û) + ½ û'Σ⁻¹û + ½ log|S| + ½ log|Σ|,
+    (loss(β, û) + ½ û'Σ⁻¹û)/φ + ½ log|S| + ½ log|Σ|,
 
-û being the groups' modes and S their Hessian there. The joint mode leaves out how log|S| moves
-with β, which shrinks slopes toward zero where groups are small.
+û being the groups' modes, S their Hessian there, and φ 1 unless counts are overdispersed. The joint
+mode leaves out how log|S| moves with β, which shrinks slopes toward zero where groups are small.
 """
 
 from dataclasses import replace
@@ -34,10 +34,12 @@ class LaplaceLikelihood:
         precision: FloatArray,
         start: FloatArray,
         axes: FloatArray,
+        dispersion: float,
     ) -> None:
         """The dense coefficients, of this `precision`, move from `start` along the rows of `axes`."""
         self._joint, self._covariances, self._precision = joint, covariances, precision
         self._centre, self._axes = start[: len(precision)], axes
+        self._dispersion = dispersion
         self._further = np.full(len(joint.family.estimated), 10 / np.sqrt(joint.data.n))
         self.errors = np.append(covariances.errors, self._further)
         self.coefficients, self.family = start, joint.family  # at the last point
@@ -64,13 +66,17 @@ class LaplaceLikelihood:
 
         n_groups = [tier.n_groups for tier in layout.tiers]
         of_prior = np.dot(n_groups, [np.linalg.slogdet(each)[1] for each in covariances])
-        value = modes.loss + normaliser + self._precision @ slopes**2 / 2
+        value = (modes.loss + self._precision @ slopes**2 / 2) / self._dispersion + normaliser
         value += (modes.curvature.log_determinant + of_prior) / 2
         tiers = layout.by_tier(modes.coefficients), layout.by_tier(follow), modes.curvature.sums()
-        moments = [u.T @ u + own - v.T @ u - u.T @ v for u, v, own in zip(*tiers, strict=True)]
+        moments = [
+            u.T @ u / self._dispersion + own - v.T @ u - u.T @ v
+            for u, v, own in zip(*tiers, strict=True)
+        ]
         in_scaled = self._covariances.gradient(parameters, n_groups, moments)
         in_scaled = np.append(in_scaled, in_family + through_modes) * self.errors
-        in_slopes = self._precision * slopes + (tilt - carried - modes.score)[:dense]
+        in_slopes = (self._precision * slopes - modes.score[:dense]) / self._dispersion
+        in_slopes += (tilt - carried)[:dense]
         return float(value), np.append(in_scaled, self._axes @ in_slopes)
 
 

@@ -107,17 +107,18 @@ class MarginalLoss(AdaptiveLoss):
         return float(Elimination(hessian, 0 * self.latest.effects).log_determinant - of_prior)
 
     def refitted(self, estimate: Estimate) -> Self | None:
-        found = self._problem(estimate).solve(self.latest.parameters, is_rough=True)
+        problem, found = self._problem(estimate).with_dispersion(self.latest.parameters, True)
         self.latest.effects = found.coefficients[len(estimate.coefficients) :]
         move = np.abs(np.abs(found.parameters) - np.abs(self.parameters)).max(initial=0)
         self.latest.parameters = found.parameters
+        move = max(move, abs(np.log(problem.dispersion / estimate.dispersion)))
         if move < _SETTLED and are_near(found.family, self.family):
             return None
-        return replace(self, family=found.family, parameters=found.parameters)
+        known = None if estimate.is_dispersion_profiled else problem.dispersion
+        return replace(self, family=found.family, parameters=found.parameters, dispersion=known)
 
     def completed(self, estimate: Estimate) -> tuple[Loss, Estimate]:
-        problem = self._problem(estimate)
-        found = problem.solve(self.latest.parameters)
+        problem, found = self._problem(estimate).with_dispersion(self.latest.parameters)
         if self.selects:
             problem, found = problem.without_weak_terms(found)
         if not found.converged:

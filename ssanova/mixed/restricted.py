@@ -1,4 +1,4 @@
-"""The restricted likelihood (REML) of a response with a dispersion, which is profiled out.
+"""The restricted likelihood (REML) of a response with a dispersion, profiled out unless given.
 
 It is exact for a Gaussian response. For others it is that of the loss's quadratic expansion.
 """
@@ -21,12 +21,13 @@ class RestrictedLikelihood:
         covariances: GroupCovariances,
         precision: FloatArray,
         n_free: float,
+        given: float | None,
     ) -> None:
         """`precision` is of the dense coefficients; `n_free` is n less the unpenalized ones."""
         self._expansion, self._layout, self._covariances = expansion, layout, covariances
         self._precision = np.pad(precision, (0, layout.size - layout.n_dense))
         self._least = 1e-12 * expansion.loss + 1e-300  # a response without noise has no optimum
-        self.n_free = max(n_free, 1.0)
+        self.n_free, self._given = max(n_free, 1.0), given
         self.coefficients, self.dispersion = expansion.coefficients, 1.0  # at the last point
 
     def __call__(self, point: FloatArray) -> tuple[float, FloatArray]:
@@ -40,11 +41,13 @@ class RestrictedLikelihood:
         step = system.solve(about.score - pull)
         loss = about.loss + (pull @ about.coefficients - step @ (about.score - pull)) / 2
         self.coefficients = about.coefficients + step
-        self.dispersion = 2 * (max(float(loss), 0) + self._least) / self.n_free
+        best = 2 * (max(float(loss), 0) + self._least) / self.n_free
+        self.dispersion = self._given or best
+        misfit = best / self._given if self._given else np.log(best)
 
         n_groups = [tier.n_groups for tier in layout.tiers]
         of_prior = np.dot(n_groups, [np.linalg.slogdet(each)[1] for each in covariances])
-        value = (self.n_free * np.log(self.dispersion) + system.log_determinant + of_prior) / 2
+        value = (self.n_free * misfit + system.log_determinant + of_prior) / 2
         pairs = zip(layout.by_tier(self.coefficients), system.group_sums(), strict=True)
         moments = [own.T @ own / self.dispersion + spread for own, spread in pairs]
         gradient = self._covariances.gradient(parameters, n_groups, moments)

@@ -1,5 +1,6 @@
 """Find the groups' covariances at given λs, and with them the estimate of the whole model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from ssanova.arrays import FloatArray
 from ssanova.families import Family
 from ssanova.likelihood.estimate import Estimate, GroupModel
 from ssanova.likelihood.nuisance import pearson_total
+from ssanova.likelihood.overdispersion import count_dispersion, may_overdisperse
 from ssanova.likelihood.selection import selection_margin
-from ssanova.losses import Loss
+from ssanova.losses import Expansion, Loss
 from ssanova.mixed.covariances import LARGEST_PARAMETER, GroupCovariances
 from ssanova.mixed.laplace import LaplaceLikelihood
 from ssanova.mixed.restricted import RestrictedLikelihood
@@ -20,6 +22,7 @@ from ssanova.mixed.surface import curvature, independent_errors, lowest_point
 
 # Slopes of the log-likelihood, for each standard error.
 _ROUGH_TOLERANCE, _TOLERANCE = 0.1, 2e-3
+_MOST_ROUNDS, _DISPERSION_TOLERANCE = 30, 0.01  # the second in its logarithm
 _OFF_ZERO = 0.3  # a variance of zero is stationary, so no search starts there
 # Directions in which the data have under this share of the information need no correction to it.
 _LEAST_SHARE = 0.1
@@ -71,6 +74,31 @@ class VarianceProblem:
         parameters = point[: len(parameters)] * covariances.errors
         return Variances(point, value, parameters, surface.coefficients, family, converged)
 
+    def with_dispersion(
+        self, parameters: FloatArray, is_rough: bool = False
+    ) -> tuple["VarianceProblem", Variances]:
+        """Solved in turn with the dispersion of counts, which is what the groups leave."""
+        problem, found = self, self.solve(parameters, is_rough)
+        if self._fixed.is_dispersion_given or not may_overdisperse(self._joint):
+            return problem, found
+        for _ in range(_MOST_ROUNDS):
+            edf = np.concatenate(problem._about(found)[2]).sum()
+            spread = count_dispersion(self._joint, found.coefficients, float(edf))
+            dispersion = spread.used if spread else 1.0
+            is_near = abs(np.log(dispersion / problem.dispersion)) < _DISPERSION_TOLERANCE
+            fixed = replace(problem._fixed, count_dispersion=spread)
+            if is_near:
+                problem._fixed = fixed
+                return problem, found
+            fixed = replace(fixed, dispersion=dispersion)
+            problem = VarianceProblem(self._joint, self._covariances, fixed, found.coefficients)
+            found = problem.solve(found.parameters, is_rough)
+        return problem, replace(found, converged=False)
+
+    @property
+    def dispersion(self) -> float:
+        return self._fixed.dispersion
+
     def without_weak_terms(self, found: Variances) -> tuple["VarianceProblem", Variances]:
         """Drop each random term that gains too little, the interactions first."""
         layout, problem = self._joint.layout, self
@@ -84,7 +112,8 @@ class VarianceProblem:
                 problem, found = smaller, reduced
         return problem, found
 
-    def estimate(self, found: Variances) -> Estimate:
+    def _about(self, found: Variances) -> tuple[Expansion, System, Sequence[FloatArray]]:
+        """The joint loss there, its system, and the edf of the dense part and of each tier."""
         fixed, joint = self._fixed, self._joint.of_family(found.family)
         joint = self._joint if joint.family == self._joint.family else joint
         layout, covariances = joint.layout, self._covariances(found.parameters)
@@ -98,7 +127,14 @@ class VarianceProblem:
         # Only a component's total is ever shown, so its groups share that equally.
         edf = [np.tile(1 - (s @ p).diagonal() / t.n_groups, t.n_groups) for t, _, p, s in tiers]
         edf.insert(0, (1 - system.dense_inverse.diagonal() * fixed.precision) * (fixed.edf > 0))
-        precision = [np.tile(1 / own.diagonal(), t.n_groups) for t, own, _, _ in tiers]
+        return expansion, system, edf
+
+    def estimate(self, found: Variances) -> Estimate:
+        fixed, joint, layout = self._fixed, self._joint, self._joint.layout
+        covariances, dense = self._covariances(found.parameters), layout.n_dense
+        expansion, system, edf = self._about(found)
+        tiers = zip(layout.tiers, covariances, strict=True)
+        precision = [np.tile(1 / own.diagonal(), tier.n_groups) for tier, own in tiers]
         variances = self._covariances.variances(found.parameters)
         coefficients, dispersion = found.coefficients.copy(), fixed.dispersion
         coefficients[:dense] *= fixed.coefficients != 0  # a dropped term stays exactly zero
@@ -108,7 +144,7 @@ class VarianceProblem:
                 function, layout.design.components[place - layout.n_grouped].columns
             ]
             coefficients[dropped], shares[dropped], lambdas[function, place] = 0.0, 0.0, np.inf
-        if joint.family.has_dispersion:
+        if fixed.is_dispersion_profiled:
             squares = max(pearson_total(joint, expansion), 1e-300)
             dispersion = squares / max(fixed.n - shares.sum(), 1.0)
         return replace(
@@ -137,6 +173,7 @@ class VarianceProblem:
             scales = np.append(
                 surface.dispersion_slopes(found.point) @ moves.T, (2 / surface.n_free) ** 0.5
             )
+            scales *= self._fixed.is_dispersion_profiled
             moves = np.vstack([moves, np.zeros(count)])
         else:
             errors, (axes, shares) = surface.errors, self._axes
@@ -151,12 +188,20 @@ class VarianceProblem:
             kept = axes[used[size:]]
             own = kept @ at_mode @ kept.T
             dual = np.linalg.solve(own, kept @ at_mode)
-            adjustment = dual.T @ (vectors * values.clip(_LEAST_CURVATURE) @ vectors.T - own) @ dual
-            moves, scales = np.vstack([moves[:, :count], np.zeros(count)]), np.zeros(size + 1)
+            values = values.clip(_LEAST_CURVATURE) * self.dispersion
+            adjustment = dual.T @ (vectors * values @ vectors.T - own) @ dual
+            moves = np.vstack([moves[:, :count], np.zeros(count)])
+            scales = np.append(np.zeros(size), (2 / self._fixed.dispersion_df) ** 0.5)
         derivatives = self._covariances.derivatives(found.parameters)
+        covariances = self._covariances(found.parameters)
+        changes = [np.tensordot(moves, own, 1) for own in derivatives]
+        if isinstance(surface, LaplaceLikelihood):
+            # An error in the dispersion of counts leaves the groups' own variances alone.
+            for change, covariance in zip(changes, covariances, strict=True):
+                change[-1] = -scales[-1] * covariance
         return GroupModel(
-            covariances=tuple(self._covariances(found.parameters)),
-            moves=tuple(np.tensordot(moves, own, 1) for own in derivatives),
+            covariances=tuple(covariances),
+            moves=tuple(changes),
             dispersion_moves=scales,
             adjustment=adjustment,
         )
@@ -166,7 +211,12 @@ class VarianceProblem:
         joint, fixed = self._joint, self._fixed
         if not joint.family.has_dispersion:
             return LaplaceLikelihood(
-                joint, self._covariances, fixed.precision, self._start, self._axes[0]
+                joint,
+                self._covariances,
+                fixed.precision,
+                self._start,
+                self._axes[0],
+                self.dispersion,
             )
         unpenalized = fixed.design.n_columns - sum(
             len(c.eigenvalues) for c in fixed.design.penalized
@@ -177,6 +227,7 @@ class VarianceProblem:
             self._covariances,
             fixed.precision,
             fixed.n - unpenalized,
+            fixed.dispersion if fixed.is_dispersion_given else None,
         )
 
     @cached_property
@@ -186,4 +237,4 @@ class VarianceProblem:
         scales = 1 / np.sqrt(information.diagonal().clip(0) + precision)
         scaled = information * np.outer(scales, scales)
         shares, axes = eigh(scaled, scaled + np.diag(precision * scales**2 + 1e-12))
-        return np.asarray(axes.T * scales), np.asarray(shares)
+        return np.asarray(axes.T * scales * self.dispersion**0.5), np.asarray(shares)

@@ -37,6 +37,7 @@ class Request:
     select: bool
     progress: bool | None
     random_state: Any
+    dispersion: float | None = None
 
 
 def design_roles(cluster: Any, strata: Any) -> dict[str, Role]:
@@ -100,6 +101,7 @@ def _options(
         criterion,
         ranks=read_rank(request.rank),
         select=request.select,
+        dispersion=request.dispersion,
         seed=read_seed(request.random_state),
     )
     if request.lambdas is None:

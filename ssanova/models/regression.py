@@ -32,6 +32,7 @@ def regression(
     *,
     family: str | MeanFamily = "gaussian",
     trials: Any = None,
+    dispersion: float | None = None,
     criterion: str | Callable[[RegressionFit], float] = "gacv",
     lambdas: float | pd.DataFrame | None = None,
     counts: Any = None,
@@ -59,6 +60,9 @@ def regression(
         or "inverse_gaussian" (log); or an instance of your own subclass of `MeanFamily`.
     trials : column, array or number, optional
         For "binomial": the response is then the number of successes out of these.
+    dispersion : float, optional
+        Fixes the multiple of the family's variance. By default it is estimated; that of "poisson"
+        and "binomial" stays at 1 unless it is clearly above 1.
     criterion, lambdas, counts, weights, cluster, strata, subset
         As in `polychotomous`.
     select, kernels, rank, missing, progress
@@ -80,7 +84,7 @@ def regression(
     """
     chosen = _read_family(family)
     check_trials(chosen, trials)
-    kernels = read_kernels(kernels)
+    dispersion, kernels = _read_dispersion(dispersion, chosen), read_kernels(kernels)
     with single_threaded_blas():
         training = read_training(
             formula,
@@ -113,7 +117,7 @@ def regression(
             description,
             IndependentLoss(chosen, replace(observations_of(training), n=n)),
             [training.schema.response.name],
-            Request(criterion, lambdas, rank, select, progress, random_state),
+            Request(criterion, lambdas, rank, select, progress, random_state, dispersion),
         )
 
 
@@ -124,6 +128,21 @@ def _read_family(family: Any) -> MeanFamily:
     if key not in FAMILIES:
         raise DataError(f"family must be one of {', '.join(map(repr, FAMILIES))}, not {family!r}")
     return FAMILIES[key]
+
+
+def _read_dispersion(dispersion: Any, family: MeanFamily) -> float | None:
+    if dispersion is None:
+        return None
+    is_number = isinstance(dispersion, Real) and not isinstance(dispersion, bool)
+    if not is_number or not 0 < float(dispersion) < np.inf:
+        raise DataError(
+            f"dispersion must be a positive number, or None to estimate it, not {dispersion!r}"
+        )
+    if not (family.has_dispersion or family.can_overdisperse):
+        if dispersion != 1:
+            raise DataError(f"family={family.name!r} has no dispersion but 1; leave the option out")
+        return None
+    return float(dispersion)
 
 
 def _trials_of_new_rows(trials: Any, data: Any) -> str | float | None:

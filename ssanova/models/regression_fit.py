@@ -62,7 +62,7 @@ class RegressionFit(LikelihoodFit):
 
     @property
     def dispersion(self) -> float:
-        """Pearson's estimate (σ² for a Gaussian response), or 1 where the family fixes it."""
+        """As given, or Pearson's estimate (σ² if Gaussian); for counts, 1 unless clearly above."""
         return self.estimate.dispersion
 
     @property

@@ -24,6 +24,7 @@ from ssanova.inference.smoothing import (
     parts_in_order,
     variance_table,
 )
+from ssanova.likelihood.estimate import Estimate
 from ssanova.records import (
     CompetingRisksDetails,
     DataRecord,
@@ -148,10 +149,20 @@ def _follow_up(data: DataRecord, details: CompetingRisksDetails) -> list[str]:
 
 def _family(functions: LikelihoodFunctions) -> list[str]:
     family = functions.estimate.family
-    numbers = {"dispersion": functions.estimate.dispersion} if family.has_dispersion else {}
-    numbers |= family.parameters
+    numbers = family.parameters
     named = (f"{name} {value:.4g}" for name, value in numbers.items() if isinstance(value, Real))
-    return [", ".join([f"family: {family.name}", *named])]
+    return [", ".join([f"family: {family.name}", *_dispersion(functions.estimate), *named])]
+
+
+def _dispersion(estimate: Estimate) -> list[str]:
+    text, found = f"dispersion {estimate.dispersion:.4g}", estimate.count_dispersion
+    if estimate.is_dispersion_given:
+        return [f"{text} (given)"]
+    if found and found.is_clear:
+        return [f"{text} (overdispersed: tuning, intervals and tests allow for it)"]
+    if found:
+        return [f"{text} (estimated at {found.value:.3g}, which is not clearly above 1)"]
+    return [text] if estimate.family.has_dispersion else []
 
 
 def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:

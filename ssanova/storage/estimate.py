@@ -14,6 +14,7 @@ from ssanova.errors import DataError
 from ssanova.families import FAMILIES, Family, Multinomial
 from ssanova.inference.widening import widening_of
 from ssanova.likelihood.estimate import Estimate, GroupModel, Sandwich, Widening
+from ssanova.likelihood.overdispersion import CountDispersion
 from ssanova.storage.design import read_blocks, write_blocks
 from ssanova.storage.node import Document, Node, own_fields
 from ssanova.survival.hazard import Hazards, IntervalOdds
@@ -56,6 +57,8 @@ def write_estimate(estimate: Estimate) -> Document:
         "constant_loss": estimate.constant_loss,
         "n": estimate.n,
         "dispersion": estimate.dispersion,
+        "dispersion_given": estimate.is_dispersion_given,
+        "count_dispersion": estimate.count_dispersion and asdict(estimate.count_dispersion),
         "groups": estimate.groups and asdict(estimate.groups),
         "survey": sandwich
         and {
@@ -93,6 +96,8 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         constant_loss=node["constant_loss"].number(),
         n=node["n"].positive(),
         dispersion=node["dispersion"].number(),
+        is_dispersion_given=node["dispersion_given"].flag(),
+        count_dispersion=node["count_dispersion"].optional(_read_count_dispersion),
         sandwich=node["survey"].optional(lambda own: _read_survey(own, layout.n_dense)),
         groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
         widening=Widening(vector("interval_precision"), vector("band_precision")),
@@ -184,6 +189,10 @@ def _read_groups(node: Node, layout: Layout) -> GroupModel:
         rises,
         node["adjustment"].array(layout.n_dense, layout.n_dense),
     )
+
+
+def _read_count_dispersion(node: Node) -> CountDispersion:
+    return CountDispersion(node["value"].number(), node["df"].positive(), node["is_clear"].flag())
 
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:

@@ -200,6 +200,8 @@ def _likelihood(estimate: Any) -> dict[str, Any]:
     variance, sandwich = estimate["score_variance"], estimate["sandwich"]
     return _pick(estimate, "loss constant_loss n dispersion") | {
         "family": {"name": name, "parameters": _pick(estimate["family"], parameters)},
+        "dispersion_given": False,
+        "count_dispersion": None,
         "blocks": blocks,
         "sigmas": [{"factor": factor, "sigma": sigma} for factor, sigma in estimate["sigmas"]],
         "hessian": _matrix(hessian),

@@ -87,7 +87,7 @@ REML = [
         "ozone",
         "upo3 ~ sbtp + hmdt",
         f"with_smoother_score(upo3 ~ {_WEATHER}, {_WEATHER_UNITS}, family = poisson)",
-        family("poisson"),
+        family("poisson", dispersion=1),
     ),
     Case(
         "offset",

@@ -32,7 +32,8 @@ def _defaults(name, table, formula, options, gss=None, mgcv=None, setup=""):
 def _ozone_defaults(name, ours, gss, mgcv):
     formula = "upo3 ~ sbtp + ibht + dgpg"
     smooths = f"upo3 ~ s(sbtp) + s(ibht) + s(dgpg), family = {mgcv}"
-    return _defaults(name, "ozone", formula, family(ours), f"gssanova({formula}, '{gss}'", smooths)
+    options = family(ours, dispersion=1) if ours == "poisson" else family(ours)  # as the peers do
+    return _defaults(name, "ozone", formula, options, f"gssanova({formula}, '{gss}'", smooths)
 
 
 def _kernel_defaults(name, terms, gss=None, mgcv=None, setup=""):

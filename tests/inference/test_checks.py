@@ -84,7 +84,7 @@ def test_residuals_follow_scipys_distributions(people, family):
 
 
 def test_a_far_outlier_keeps_a_finite_quantile_residual(people):
-    fit = ssanova.regression("poisson ~ sex", people, family="poisson")
+    fit = ssanova.regression("poisson ~ sex", people, family="poisson", dispersion=1)
     row = fit.residuals({"sex": "f", "poisson": 60}).iloc[0]
     assert_allclose(
         stats.norm.logsf(row["quantile"]), stats.poisson.logpmf(60, row["fitted"]), 0.05

@@ -1,0 +1,113 @@
+"""The dispersion of counts, and whether it is clearly above the 1 that their family expects.
+
+The estimate is a weighted mean of the squared Pearson residuals. Two weightings are tried.
+
+Even: Pearson's own, but a row whose variance V is under 1 counts for only V. Otherwise one event
+where a thousandth was expected would outweigh a thousand rows.
+
+By variance: each row counts as it does in the score. This is larger where the excess grows with
+the mean or the trials, and it is then the one that gives tests their size.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ssanova.arrays import FloatArray
+from ssanova.families import Derivatives, MeanFamily
+from ssanova.losses import Loss, RowBlock
+from ssanova.table import Table
+
+# Variances that are too small by this factor give 5% tests a size of 6.2%, which is let pass.
+_HARMLESS = 1.1
+_LEVEL = 0.005  # of each weighting's test, so that under 1% of well-specified fits are touched
+# The even weighting is steadier, and is the usual one. It gives way to the other between these
+# ratios of the two, at the first of which its tests have a size of 6.8%.
+_SHORTFALLS = 1.15, 1.3
+
+
+@dataclass(frozen=True)
+class CountDispersion:
+    value: float
+    df: float
+    is_clear: bool  # whether it is clearly above 1
+
+    @property
+    def used(self) -> float:
+        return self.value if self.is_clear else 1.0
+
+
+def may_overdisperse(loss: Loss) -> bool:
+    """Single trials cannot: their mean fixes their whole distribution."""
+    family, data = loss.family, loss.data
+    is_single = isinstance(family, MeanFamily) and family.takes_trials and data.n == data.n_rows
+    return family.can_overdisperse and not is_single
+
+
+def count_dispersion(loss: Loss, coefficients: FloatArray, edf: float) -> CountDispersion | None:
+    """One pass, and another if there is an excess to test. None if residuals cannot show it."""
+    family, by_function = loss.family, loss.layout.by_function(coefficients)
+    assert isinstance(family, MeanFamily)
+
+    def summed(summary: Callable[[_Residuals], list[Any]]) -> FloatArray:
+        """(sums, weightings)."""
+
+        def of_block(rows: RowBlock, _: Derivatives) -> FloatArray:
+            mean = family.mean(rows.predict(by_function)[0] + rows.table.offset)
+            return np.array(summary(_Residuals(family, rows.table, mean)))
+
+        return loss.total(coefficients, of_block)
+
+    (n, _), squares, total = summed(_Residuals.mean_square)
+    if n - edf < 1:
+        return None
+    left = 1 - edf / n
+    values = squares / (total * left)
+    ratio = values[1] / max(values[0], 1e-300)
+    value = float(np.interp(ratio, _SHORTFALLS, values))
+    if not value > _HARMLESS:
+        return CountDispersion(value, float(n - edf), is_clear=False)
+
+    tilts, spread, second, third = summed(_Residuals.null_moments)
+    if not (second > 0).all():
+        return None
+    # The score test's statistic, as the χ² that has its first three cumulants.
+    scale, degrees = third / (4 * second), 8 * second * (second / third) ** 2 * left
+    p_values = chdtrc(degrees, (degrees + (squares - tilts - total * left) / scale).clip(0))
+    df = float(np.interp(ratio, _SHORTFALLS, total**2 / spread * left))
+    return CountDispersion(value, max(df, 1.0), bool(p_values.min() < _LEVEL))
+
+
+class _Residuals:
+    """Of a block of rows. Each of its sums is taken under both weightings."""
+
+    def __init__(self, family: MeanFamily, table: Table, mean: FloatArray) -> None:
+        self.family, self.table, self.mean = family, table, mean
+        self.variance = np.maximum(table.trials * family.variance(mean), 1e-100)
+        self.error = table.response - table.trials * mean
+        self.weightings = np.array([np.minimum(self.variance, 1.0), self.variance])
+
+    def mean_square(self) -> list[Any]:
+        mass, n = self.table.mass, self.table.counts.sum()
+        squares = self.error**2 / self.variance
+        return [(n, n), self.weightings @ (mass * squares), self.weightings @ mass]
+
+    def null_moments(self) -> list[Any]:
+        """A square's regression on its residual, the squared weights, and two cumulants.
+
+        Less that regression, a square's variance does not depend on the mean.
+        """
+        table, is_binomial = self.table, self.family.takes_trials
+        slope = 1 - 2 * self.mean if is_binomial else 1.0  # of the variance in the mean
+        share = 1 - 1 / table.trials if is_binomial else np.ones(len(table))
+        own = self.weightings * table.weights
+        squared = own**2 * table.counts
+        return [
+            own @ (table.counts * slope * self.error / self.variance),
+            squared.sum(axis=1),
+            squared @ (2 * share),
+            squared * own @ (share * (8 + 4 * slope**2 / self.variance)),
+        ]
