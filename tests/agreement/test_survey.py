@@ -80,18 +80,15 @@ def test_counts_outside_the_subset_are_repeated_rows():
     pd.testing.assert_frame_equal(one.coefficients, other.coefficients)
 
 
-def test_competing_risks_take_a_subset_as_rows_of_no_weight():
-    schools, options = _design("nested")
-    faint = schools.assign(pw=schools.pw * np.where(schools.inside, 1, 1e-9))
-    options |= {"time": "years", "censored": 0, "n_intervals": 1}
-    within, weighted, apart = (
-        ssanova.competing_risks("won ~ linear(ell)", data.assign(years=1.0), subset=s, **options)
-        .coefficients["se"]
-        .iloc[-1]
-        for data, s in [(schools, "inside"), (faint, None), (schools[schools.inside], None)]
+def test_competing_risks_count_the_clusters_outside_a_subset():
+    schools = _design("weights")[0].assign(area=np.arange(200) % 10, inside=lambda d: d.area < 4)
+    options = {"time": "enroll", "censored": 0, "cluster": "area", "subset": "inside"}
+    within, apart = (
+        ssanova.competing_risks("won ~ linear(ell)", data, **options).estimate.sandwich.meat
+        for data in (schools, schools[schools.inside])
     )
-    assert within == pytest.approx(weighted, rel=5e-4)
-    assert within != pytest.approx(apart, rel=1e-3)
+    # The constant's scores sum to zero, so only the factor n/(n − 1) differs.
+    assert within[0, 0] / apart[0, 0] == pytest.approx((10 / 9) / (4 / 3))
 
 
 def test_without_a_design_a_subset_is_a_selection_of_rows():
