@@ -20,6 +20,7 @@ SECTIONS = (
     "competing_risks",
     "coverage",
     "dispersion",
+    "few_events",
     "prediction",
     "scale",
     "distributed",

@@ -58,6 +58,10 @@ class Family(ABC):
         """What the formula's offset adds to the functions."""
         return offset
 
+    def shifted_outcomes(self, moves: FloatArray, table: Table, at: Derivatives) -> FloatArray:
+        """What (..., functions, rows) moves do to each outcome, whichever is the baseline."""
+        return moves
+
     def normaliser(self, table: Table) -> FloatArray:
         """Each row's negative log-likelihood less its loss, where `estimated` fields move it."""
         return np.zeros(len(table))

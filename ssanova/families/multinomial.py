@@ -39,6 +39,16 @@ class Multinomial(Family):
             return offset
         return np.outer(np.equal(self.codes[1:], self.reference), -offset)
 
+    def shifted_outcomes(self, moves: FloatArray, table: Table, at: Derivatives) -> FloatArray:
+        """Against each row's likeliest class, whose place the baseline takes."""
+        p = self.observed(table) - at.residual
+        is_likeliest = np.arange(len(p))[:, None] == np.vstack([p, 1 - p.sum(axis=0)]).argmax(
+            axis=0
+        )
+        return np.asarray(
+            moves * ~is_likeliest - (moves * is_likeliest).sum(axis=-2, keepdims=True)
+        )
+
     def linked(self, mean: FloatArray) -> FloatArray:
         # A fold of cross-validation may lack a class.
         return np.asarray(np.log(mean.clip(1e-9) / max(1 - mean.sum(), 1e-9)))

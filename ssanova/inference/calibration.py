@@ -12,8 +12,8 @@ from scipy.special import ndtr, stdtrit
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.frames import NewRows
-from ssanova.inference.components import normal_multiplier
 from ssanova.inference.estimand import Estimand
+from ssanova.inference.margins import normal_multiplier
 
 # From what was observed and what was predicted: each row's, by the name of their mean.
 Losses = Callable[[FloatArray, FloatArray], dict[str, FloatArray]]

@@ -11,7 +11,7 @@ import pandas as pd
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.inference.calibration import bin_predictions, wilson
-from ssanova.inference.components import normal_multiplier
+from ssanova.inference.margins import normal_multiplier
 from ssanova.survival.intervals import CENSORED, entry_times
 from ssanova.survival.validation import (
     aalen_johansen,

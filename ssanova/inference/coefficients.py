@@ -15,6 +15,8 @@ from ssanova.formula import Term
 from ssanova.frames import Schema
 from ssanova.inference.components import CONSTANT
 from ssanova.inference.linearised import from_link
+from ssanova.inference.margins import limits
+from ssanova.inference.notes import with_notes
 from ssanova.inference.posterior import Posterior
 
 _PARTS = {"linear", "nominal", "ordinal"}
@@ -51,10 +53,8 @@ def coefficient_frame(
     estimate = mixing @ posterior.estimate.by_function[:, :q] @ matrix
     estimate[:, 0] += shifts
     errors = posterior.of_features(mixing, slice(q), matrix)
-    se, margin, p_value = (
-        x.ravel() for x in (errors.se, errors.margin(_LEVEL), errors.p_value(estimate))
-    )
-    estimate = estimate.ravel()
+    se, p_value = errors.se.ravel(), errors.p_value(estimate).ravel()
+    flat, lower, upper = limits(estimate, errors.margins(_LEVEL)).reshape(3, -1)
     terms, levels_shown, against, shrunk = zip(*names * len(labels), strict=True)
     frame = pd.DataFrame(
         {
@@ -62,17 +62,17 @@ def coefficient_frame(
             "term": terms,
             "level": pd.Series(levels_shown, dtype=object),
             "against": pd.Series(against, dtype=object),
-            "estimate": estimate,
+            "estimate": np.where(np.isnan(se), np.nan, flat),
             "se": se,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
+            "lower": lower,
+            "upper": upper,
             "p_value": np.where(shrunk, np.nan, p_value),
         }
     )
     if not posterior.estimate.family.is_quadratic:
         ratios = from_link(LOG, frame[["estimate", "lower", "upper"]].to_numpy())
         frame[["ratio", "ratio_lower", "ratio_upper"]] = ratios
-    return frame.assign(shrunk=shrunk)
+    return with_notes(frame.assign(shrunk=shrunk), errors.is_unbounded.ravel(), np.isnan(se))
 
 
 def _contrasts(

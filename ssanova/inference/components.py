@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtrit
 
 from ssanova.arrays import FloatArray
-from ssanova.errors import DataError
 from ssanova.frames import NewRows, Schema
 from ssanova.inference.grids import variable_columns
+from ssanova.inference.margins import Errors, limits
 
 CONSTANT = "(intercept)"
 OFFSET = "(offset)"
@@ -24,19 +22,7 @@ class Effect:
     """A term's values at some points, as (functions, points)."""
 
     estimate: FloatArray
-    se: FloatArray | None = None  # None if the model has no intervals
-    df: FloatArray | float = np.inf  # that the standard errors are known to
-
-
-def normal_multiplier(level: float) -> float:
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise DataError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}")
-    return float(ndtri((1 + float(level)) / 2))
-
-
-def student_multiplier(level: float, df: FloatArray | float) -> FloatArray:
-    """Standard errors to each side of an interval."""
-    return np.asarray(stdtrit(df, float(ndtr(normal_multiplier(level)))))
+    errors: Errors | None = None  # None if the model has no intervals
 
 
 def component_frame(
@@ -45,13 +31,14 @@ def component_frame(
     effect: Effect,
     values: Mapping[str, FloatArray],
     schema: Schema,
-    multiplier: float | FloatArray,
+    level: float,
+    band: float | FloatArray,
     rows: NewRows | None = None,
 ) -> pd.DataFrame:
     """One term, function by function. With `rows`, each gets those rows and their index."""
-    se = np.full_like(effect.estimate, np.nan) if effect.se is None else effect.se
-    margin = se * multiplier
-    numbers = np.array([effect.estimate, se, effect.estimate - margin, effect.estimate + margin])
+    errors = effect.errors or Errors(np.full_like(effect.estimate, np.nan))
+    estimate, *ends = limits(effect.estimate, errors.margins(level, band))
+    numbers = np.array([estimate, errors.se, *ends])
     if rows is not None:
         numbers = rows.expand(numbers.T).T
         values = {name: rows.expand(column) for name, column in values.items()}

@@ -1,6 +1,7 @@
 """Ratios and differences of any estimand between two sets of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,18 @@ import pandas as pd
 from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
-from ssanova.families import IDENTITY, LOG
+from ssanova.families import IDENTITY, LOG, LOGIT, Link
 from ssanova.frames import NewRows
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.inference.estimand import Estimand
-from ssanova.inference.intervals import LIMITS, estimates_and_errors, limits, linearise, long_frame
+from ssanova.inference.intervals import LIMITS, estimates_and_errors, linearise, long_frame
 from ssanova.inference.linearised import Dependence, Linearised, blocks_of, from_link
+from ssanova.inference.margins import Errors, limits, student_multiplier
 from ssanova.inference.posterior import Posterior
 from ssanova.table import Table
 
 _AVERAGED_ROWS = 8192
+_ENDLESS = 4.0  # a log ratio that moves so far along a separating axis does not level off
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,25 @@ class _Scale:
     @property
     def labels(self) -> list[Any]:
         return [label for i, label in enumerate(self.estimand.labels) if i != self.reference]
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether it is a difference on the link's scale."""
+        return self.name == "odds_ratio" or self.estimand.link == self.back
+
+    @property
+    def back(self) -> Link:
+        return IDENTITY if self.name == "difference" else LOG
+
+    def moved(self, move: FloatArray) -> "_Scale":
+        """With this added to the dense coefficients."""
+        functions = self.estimand.functions
+        coefficients = functions.estimate.coefficients.copy()
+        coefficients[: len(move)] += move
+        functions = replace(
+            functions, estimate=replace(functions.estimate, coefficients=coefficients)
+        )
+        return replace(self, estimand=replace(self.estimand, functions=functions))
 
     def transform(self, linked: Linearised) -> Linearised:
         link, reference = self.estimand.link, self.reference
@@ -125,25 +147,47 @@ def contrast_frame(
     estimand, reference = estimand.with_reference() if scale == "odds_ratio" else (estimand, None)
     chosen = _Scale(estimand, scale, reference)
     if average:
-        (first, of_first), (second, of_second) = (
-            _averaged(posterior, chosen, *side) for side in _populations(a, b)
-        )
-        estimate: FloatArray = first - second
-        errors = posterior.of_jacobian(of_first - of_second)
+        sides = _populations(a, b)
         index: pd.Index[Any] = pd.RangeIndex(1)
         complete = np.ones(1, dtype=bool)
     else:
         index, complete, in_a, in_b = _paired(a, b)
 
-        def difference(block: slice) -> Linearised:
-            first, second = linearise(estimand, a, in_a[block]), linearise(estimand, b, in_b[block])
-            return chosen.transform(first) - chosen.transform(second)
+    def difference(own: _Scale, block: slice) -> Linearised:
+        first = own.transform(linearise(own.estimand, a, in_a[block]))
+        return first - own.transform(linearise(own.estimand, b, in_b[block]))
 
-        estimate, errors = estimates_and_errors(posterior, difference, len(in_a))
-    back = IDENTITY if chosen.name == "difference" else LOG
+    def averaged(own: _Scale) -> tuple[FloatArray, FloatArray]:
+        (first, of_first), (second, of_second) = (_averaged(posterior, own, *s) for s in sides)
+        return first - second, of_first - of_second
+
+    def with_errors(own: _Scale) -> tuple[FloatArray, Errors]:
+        if not average:
+            return estimates_and_errors(posterior, partial(difference, own), len(in_a))
+        value, jacobian = averaged(own)
+        return value, posterior.of_jacobian(jacobian)
+
+    def change(move: FloatArray) -> FloatArray:
+        own, blocks = chosen.moved(move), blocks_of(estimate.shape[1], posterior.block_rows)
+        values = [averaged(own)[0] if average else difference(own, each).value for each in blocks]
+        return np.asarray(np.hstack(values) - estimate)
+
+    estimate, errors = with_errors(chosen)
+    margins, p_value = errors.margins(level), errors.p_value(estimate)
+    if errors.thin and (is_skewed := errors.thin.is_skewed).any() and not chosen.is_straight:
+        multiplier = float(student_multiplier(level, float(np.median(errors.df))))
+        curved = errors.thin.curved_margins(change, multiplier)
+        is_endless = np.isinf(margins[:, is_skewed]) & (curved > _ENDLESS) & (chosen.back == LOG)
+        margins[:, is_skewed] = np.where(is_endless, np.inf, curved)
+        # That the sides are equal is the same hypothesis on every scale.
+        linked, errors = with_errors(
+            _Scale(estimand, "odds_ratio" if estimand.link == LOGIT else "ratio")
+        )
+        p_value[is_skewed] = errors.p_value(linked)[is_skewed]
     numbers = np.full((4, len(estimate), len(index)), np.nan)
-    numbers[:3, :, complete] = from_link(back, limits(estimate, errors.margin(level)))
-    numbers[3][:, complete] = errors.p_value(estimate)
+    numbers[:3, :, complete] = from_link(chosen.back, limits(estimate, margins))
+    numbers[3][:, complete] = p_value
+    numbers[0, np.isnan(numbers[3])] = np.nan
     frame = long_frame(index, chosen.labels, dict(zip((*LIMITS, "p_value"), numbers, strict=True)))
     return frame.drop(columns="row") if average else frame
 

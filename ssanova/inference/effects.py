@@ -7,9 +7,10 @@ import numpy as np
 from ssanova.algebra import DesignMatrix
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
-from ssanova.inference.components import Effect, student_multiplier
+from ssanova.inference.components import Effect
 from ssanova.inference.linearised import blocks_of, take
-from ssanova.inference.posterior import Errors, Posterior
+from ssanova.inference.margins import Errors, student_multiplier
+from ssanova.inference.posterior import Posterior
 
 _BLOCK_ROWS = 4096
 # The 95% multiplier is then within about 1% of exact.
@@ -35,8 +36,7 @@ def term_effect(posterior: Posterior, mixing: FloatArray, term: str, values: Val
             parts = [(np.broadcast_to(mixing[:, :, None], (*mixing.shape, n_rows)), matrix)]
             estimates.append(matrix.predict(coefficients))
             errors.append(posterior.errors(methodcaller("row_variances", parts)))
-    joined = Errors.joined(errors)
-    return Effect(np.hstack(estimates), joined.se, joined.df)
+    return Effect(np.hstack(estimates), Errors.joined(errors))
 
 
 def band_multipliers(
@@ -50,8 +50,9 @@ def band_multipliers(
 
     Errors are drawn under the bands' own prior, and measured in the pointwise standard errors.
     """
-    design, effect = posterior.estimate.design, term_effect(posterior, mixing, term, grid)
-    df = float(np.median(effect.df))
+    design, found = posterior.estimate.design, term_effect(posterior, mixing, term, grid).errors
+    assert found
+    df = float(np.median(found.df))
     if not posterior.layout.is_dense(posterior.layout.of_term(term)):
         # Šidák's bound, which holds whatever the correlations.
         each = level ** (1 / len(next(iter(grid.values()))))
@@ -65,8 +66,7 @@ def band_multipliers(
         draws /= np.sqrt(generator.chisquare(df, (_DRAWS, 1)) / df)
     multipliers = []
     covariances = posterior.of_bands.of_columns(mixing, design.term_columns(term))
-    assert effect.se is not None
-    for covariance, errors in zip(covariances, effect.se, strict=True):
+    for covariance, errors in zip(covariances, np.nan_to_num(found.se, nan=np.inf), strict=True):
         variances, axes = np.linalg.eigh(covariance)
         spread = (axes * np.sqrt(variances.clip(0))).T @ features
         spread = (spread / errors.clip(1e-300)).astype(np.float32)

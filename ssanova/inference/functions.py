@@ -19,11 +19,12 @@ from ssanova.inference.components import (
     OFFSET,
     Effect,
     component_frame,
-    student_multiplier,
 )
 from ssanova.inference.effects import band_multipliers, term_effect
 from ssanova.inference.grids import term_grid
 from ssanova.inference.linearised import Dependence, Linearised
+from ssanova.inference.margins import Errors
+from ssanova.inference.notes import term_notes
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.predictors import Predictors
 from ssanova.likelihood.estimate import Estimate
@@ -74,10 +75,10 @@ class LikelihoodFunctions:
         value = self.mixing @ self.logits(values, offset) + self.shifts[:, None]
         return Linearised(value, (Dependence(slopes, values),))
 
-    def constant(self) -> Effect:
-        estimate = self.mixing @ self.coefficients[:, :1] + self.shifts[:, None]
-        errors = self.posterior.of_features(self.mixing, slice(0, 1), np.ones((1, 1)))
-        return Effect(estimate, errors.se, errors.df)
+    def constant(self, n_rows: int = 1) -> Effect:
+        estimate, ones = self.mixing @ self.coefficients[:, :1], np.ones((1, n_rows))
+        errors = self.posterior.of_features(self.mixing, slice(0, 1), ones)
+        return Effect((estimate + self.shifts[:, None]) * ones, errors)
 
     def effect(self, term: str, values: Values) -> Effect:
         """`values` need hold only the term's variables."""
@@ -108,8 +109,8 @@ class MachineFunctions:
     def design(self) -> Design:
         return self.machine.design
 
-    def constant(self) -> Effect:
-        return Effect(self.machine.coefficients[:, :1])
+    def constant(self, n_rows: int = 1) -> Effect:
+        return Effect(self.machine.coefficients[:, :1].repeat(n_rows, axis=1))
 
     def effect(self, term: str, values: Values) -> Effect:
         return Effect(self.machine.term_scores(term, values))
@@ -180,27 +181,30 @@ def decomposition(
     """The terms of `predictors`: at the rows `new` or, without rows, each on its own grid."""
     schema, terms = predictors.schema, {t.label: t for t in predictors.schema.formula.terms}
 
+    notes = term_notes(functions.estimate) if isinstance(functions, LikelihoodFunctions) else {}
+    note = "(note)" if "note" in schema.variables else "note"
+
     def grid(term: str) -> Values:
         rank = max((c.rank for c in functions.design.of_term(term)), default=0)
         return term_grid(terms[term], schema, predictors.summaries, rank)
 
     def frame(term: str, effect: Effect, at: Values, rows: NewRows | None = None) -> pd.DataFrame:
-        multiplier = student_multiplier(level, effect.df)
+        band: FloatArray = np.zeros(1)
         if simultaneous and term in terms and isinstance(functions, LikelihoodFunctions):
-            bands = band_multipliers(functions.posterior, functions.mixing, term, grid(term), level)
-            multiplier = np.maximum(multiplier, bands[:, None])
-        return component_frame(term, functions.labels, effect, at, schema, multiplier, rows)
+            band = band_multipliers(functions.posterior, functions.mixing, term, grid(term), level)
+        own = component_frame(
+            term, functions.labels, effect, at, schema, level, band[:, None], rows
+        )
+        return own.assign(**{note: notes.get(term, "")}) if notes else own
 
     if new is None and terms:
         grids = ((term, grid(term)) for term in terms)
         frames = [frame(term, functions.effect(term, at), at) for term, at in grids]
         return pd.concat(frames, ignore_index=True)
     rows = predictors.read(pd.DataFrame(index=[0]) if new is None else new)
-    constant, ones = functions.constant(), np.ones(len(rows.offset))
-    se = None if constant.se is None else constant.se * ones
-    effects = {CONSTANT: Effect(constant.estimate * ones, se, constant.df)}
+    effects = {CONSTANT: functions.constant(len(rows.offset))}
     effects |= {term: functions.effect(term, rows.values) for term in terms}
     if schema.formula.offsets:
         offsets = np.tile(rows.offset, (len(functions.labels), 1))
-        effects[OFFSET] = Effect(offsets, 0 * offsets)
+        effects[OFFSET] = Effect(offsets, Errors(0 * offsets))
     return pd.concat(frame(term, effect, rows.values, rows) for term, effect in effects.items())

@@ -11,7 +11,8 @@ from ssanova.families import LOGIT
 from ssanova.frames import NewRows
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised, blocks_of, from_link, take
-from ssanova.inference.posterior import Errors, Posterior
+from ssanova.inference.margins import Errors, limits
+from ssanova.inference.posterior import Posterior
 
 LIMITS = ("estimate", "lower", "upper")
 _LEAST_PROBABILITY = 1e-290  # zero comes back from the logit below this
@@ -35,10 +36,6 @@ def estimates_and_errors(
         values.append(own.value)
         errors.append(posterior.of_rows(own, noise[block]))
     return np.hstack(values), Errors.joined(errors)
-
-
-def limits(estimate: FloatArray, margin: FloatArray) -> FloatArray:
-    return np.array([estimate, estimate - margin, estimate + margin])
 
 
 def intervals(
@@ -79,7 +76,7 @@ def intervals(
     estimate, errors = estimates_and_errors(
         estimand.posterior, lambda block: linearise(estimand, rows, block), len(rows.offset), noise
     )
-    numbers = from_link(estimand.link, limits(estimate, errors.margin(level)))
+    numbers = from_link(estimand.link, limits(estimate, errors.margins(level)))
     if estimand.link == LOGIT:
         numbers[numbers < _LEAST_PROBABILITY] = 0.0
     columns = dict(zip(LIMITS, rows.expand(numbers.T).T, strict=True))

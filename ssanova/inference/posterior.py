@@ -1,46 +1,25 @@
 """The covariance of a likelihood fit's coefficients, and the standard errors that follow."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtr
 
 from ssanova.algebra import Covariance, DesignMatrix, System
-from ssanova.arrays import FloatArray
-from ssanova.inference.components import student_multiplier
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.inference.aliasing import free_columns, is_inestimable, without_ridge
 from ssanova.inference.linearised import Linearised
+from ssanova.inference.margins import Errors
+from ssanova.inference.profiles import AxisExpansion, AxisLosses, Loadings
 from ssanova.inference.widening import band_precision, interval_precision
-from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.estimate import Estimate, ThinAxes
 
 _BLOCK_CELLS = 2**21
 _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 _USUAL_PARTS = 4  # blocks of rows are sized for about this many
 _LEAST_BLOCK_OF_MANY = 16
 _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
-
-
-@dataclass(frozen=True)
-class Errors:
-    """Standard errors, with the degrees of freedom that they are known to."""
-
-    se: FloatArray
-    df: FloatArray | float
-
-    @staticmethod
-    def joined(pieces: Sequence["Errors"]) -> "Errors":
-        """Along the last axis."""
-        df = np.hstack([piece.df for piece in pieces]) if np.ndim(pieces[0].df) else pieces[0].df
-        return Errors(np.hstack([piece.se for piece in pieces]), df)
-
-    def margin(self, level: float) -> FloatArray:
-        return self.se * student_multiplier(level, self.df)
-
-    def p_value(self, estimate: FloatArray) -> FloatArray:
-        """Two-sided, against zero. An estimate without error is no evidence."""
-        ratio = np.divide(np.abs(estimate), self.se, out=np.zeros_like(self.se), where=self.se > 0)
-        return np.asarray(2 * stdtr(self.df, -ratio))
 
 
 class Posterior:
@@ -58,7 +37,8 @@ class Posterior:
         class_sizes: FloatArray | None = None,
     ) -> None:
         self.estimate, self.layout, dispersion = estimate, estimate.layout, estimate.dispersion
-        self.precision = interval_precision(estimate) if precision is None else precision
+        precision = interval_precision(estimate) if precision is None else precision
+        self.precision = without_ridge(estimate, precision) if estimate.thin else precision
         hessian, self.score = estimate.marginal_expansion
         self.system = system = System(hessian, self.precision)
         self.df = estimate.dispersion_df
@@ -71,8 +51,9 @@ class Posterior:
                 self.df if estimate.is_dispersion_profiled else np.inf, estimate.sandwich.df
             )
         # Intervals are about the fit, so its distance from this posterior's mean is error too.
-        shift = inverse @ system.reduce(self.score - self.precision * estimate.coefficients)
+        shift = inverse @ system.reduce(self.score - precision * estimate.coefficients)
         self.covariance = Covariance(system, dense + np.outer(shift, shift), dispersion)
+        self.thin = self._axis_losses(estimate.thin) if estimate.thin else None
         # The intercepts then lose the sample's log odds, and its variance (Prentice and Pyke 1979).
         k = self.layout.n_functions
         self._spared = np.zeros((k, k))
@@ -116,12 +97,21 @@ class Posterior:
             slopes = np.sum([part.slopes for part in quantities.parts], axis=0)
             spared = np.einsum("far,far->fr", slopes, self._spared @ slopes)
         ratio = noise / self.covariance.scale
-        return self.errors(lambda own: own.row_variances(parts) - spared + ratio * own.scale)
+        return self._qualified(
+            self.errors(lambda own: own.row_variances(parts) - spared + ratio * own.scale),
+            lambda free: np.einsum(
+                "pfar,pir->frai",
+                np.array([slopes for slopes, _ in parts]),
+                np.array([matrix.features[free] for _, matrix in parts]),
+                optimize=True,
+            ),
+        )
 
     def of_jacobian(self, jacobian: FloatArray) -> Errors:
         """(quantities, 1), for a few whose Jacobian is given: (quantities, functions, columns)."""
         flat, spared = self.layout.flat(jacobian), self._spared_of(jacobian[:, :, 0])
-        return self.errors(lambda own: (own.variances(flat) - spared)[:, None])
+        errors = self.errors(lambda own: (own.variances(flat) - spared)[:, None])
+        return self._qualified(errors, lambda free: jacobian[:, None, :, free])
 
     def of_features(self, mixing: FloatArray, columns: slice, features: FloatArray) -> Errors:
         """Of `mixing @ by_function[:, columns] @ features`, for dense columns."""
@@ -130,7 +120,11 @@ class Posterior:
             covariance = self.of_columns(mixing, columns, own)
             return np.asarray(np.einsum("fir,ir->fr", covariance @ features, features))
 
-        return self.errors(variances)
+        def gradients(free: IntArray) -> FloatArray:
+            chosen = np.equal.outer(free, np.arange(self.layout.dense_design.n_columns)[columns])
+            return np.asarray(np.einsum("fa,ir->frai", mixing, chosen @ features))
+
+        return self._qualified(self.errors(variances), gradients)
 
     def of_columns(
         self, mixing: FloatArray, columns: slice, own: Covariance | None = None
@@ -160,6 +154,47 @@ class Posterior:
                 Covariance(self.system, own.dense * factor + _NUDGE * change, own.scale * factor)
             )
         return found
+
+    def _axis_losses(self, axes: ThinAxes) -> AxisLosses:
+        """A survey's loss is scaled by its design effect; so few events cannot put that under 1."""
+        estimate = self.estimate
+        whole = np.pad(axes.directions, ((0, 0), (0, self.layout.size - self.layout.n_dense)))
+        ridge, free = (
+            np.zeros(self.layout.size),
+            self.layout.places[:, free_columns(estimate.design)],
+        )
+        ridge[free] = self.precision[free]
+        pulls = (self.system.hessian @ whole.T).T + whole * ridge
+        information = np.einsum("ai,ai->a", whole, pulls)
+        variances = self.covariance.variances(pulls) / information**2
+        scales = inflation = np.full(len(whole), estimate.dispersion)
+        if estimate.sandwich:
+            if estimate.score_variance:
+                scales = scales * np.einsum("ai,ia->a", whole, estimate.score_variance @ whole.T)
+            scales = np.maximum(scales, inflation := variances * information)
+        expansion = AxisExpansion(whole @ self.score, information, variances, inflation)
+        return AxisLosses(axes, scales, expansion)
+
+    def _qualified(self, errors: Errors, gradients: Callable[[IntArray], FloatArray]) -> Errors:
+        """`gradients` gives, in some columns, (quantities, rows, functions, columns)."""
+        aliased = self.estimate.aliased
+        if aliased is None and self.thin is None:
+            return errors
+        free = free_columns(self.estimate.design)
+        if self.thin:
+            is_moved = self.thin.directions.reshape(-1, self.layout.dense_design.n_columns).any(
+                axis=0
+            )
+            free = np.union1d(free, np.flatnonzero(is_moved))
+        places = self.layout.places[:, free].ravel()
+        own = gradients(free).reshape(*errors.se.shape, len(places))
+        if aliased is not None:
+            se = np.where(is_inestimable(aliased[:, places], own), np.nan, errors.se)
+            errors = replace(errors, se=se)
+        if self.thin is None:
+            return errors
+        loadings = own @ self.thin.directions[:, places].T
+        return replace(errors, thin=Loadings.of(self.thin, loadings, errors.se**2))
 
     def _spared_of(self, mixing: FloatArray) -> FloatArray:
         return np.asarray(np.sum(mixing @ self._spared * mixing, axis=1))

@@ -6,7 +6,7 @@ by looking at the same z. A few references, from stiff to flexible, are combined
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -14,13 +14,17 @@ from scipy.special import chdtrc, fdtrc
 
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Component
+from ssanova.inference.aliasing import n_aliased
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.profiled import LargeTerm, adjusted, large_terms, solve_definite
+from ssanova.inference.profiles import AxisLosses
 
 # Each reference frees this many times more features than the last, and counts this much less.
 _GROWTH, _DISCOUNT = 4, 0.5
 _FAINT = 1e-8  # of the Hessian's diagonal, so that an aliased column counts for nothing
 _LEAST_P = 1e-300
+_MOST_STEPS, _LEAST_GAIN = 40, 1e-4  # in deviance
+_LEAST_SPREAD = 1e-6  # of the variance along an axis, so that rounding leaves it positive
 _STEP = 0.01  # in the log of a reference, for differences
 
 
@@ -44,7 +48,8 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
     """One for the term in all logits or, with `mixing`, one for each of those functions."""
     estimate = posterior.estimate
     components = estimate.design.of_term(term)
-    if not components or (components[0].is_random and estimate.sandwich):
+    is_lost = n_aliased(estimate, term) == estimate.layout.of_term(term).size
+    if is_lost or (components[0].is_random and estimate.sandwich):
         return [np.nan] * (1 if mixing is None else len(mixing))
     places = estimate.layout.of_term(term)
     if not estimate.layout.is_dense(places):
@@ -57,8 +62,16 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
     )
     df = float(np.mean(errors.df))
     faint = _FAINT * estimate.hessian.diagonal()[places].mean()
+
+    def tested(own: _Evidence, functions: FloatArray) -> float:
+        if thin := posterior.thin:
+            loadings = (functions @ thin.directions[:, places]).reshape(len(thin.directions), -1)
+            joint = AxisLosses(thin.axes, thin.scales, thin.expansion, len(own.score))
+            own = _as_likelihood_ratio(own, joint, loadings.T)
+        return _combined(posterior, own, components, faint, df)
+
     if mixing is None:
-        return [_combined(posterior, evidence, components, faint, df)]
+        return [tested(evidence, np.eye(len(places)))]
 
     size = places.shape[1]
     evidence = evidence.transformed(np.kron(np.linalg.inv(mixing).T, np.eye(size)))
@@ -75,7 +88,7 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
         alone = _Evidence(
             alone.score, alone.information + prior, alone.variance + estimate.dispersion * prior
         )
-        results.append(_combined(posterior, alone, components, faint, df))
+        results.append(tested(alone, mixing[[start // size]]))
     return results
 
 
@@ -89,6 +102,55 @@ def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
     if estimate.sandwich is None:
         return _Evidence(score, information, estimate.dispersion * information)
     return _Evidence(score, information, moves @ posterior.score_variance(others) @ moves.T)
+
+
+def _as_likelihood_ratio(evidence: _Evidence, thin: AxisLosses, loadings: FloatArray) -> _Evidence:
+    """Each thin axis gets the quadratic that touches its loss at the best fit without the term.
+
+    `loadings` are (the term's coefficients, axes).
+    """
+    pulls, expansion = evidence.information @ loadings, thin.expansion
+    among, score = loadings.T @ pulls, loadings.T @ evidence.score
+    # The axes must leave the other coefficients a little of the term's variance.
+    explained = among / np.sqrt(np.outer(expansion.information, expansion.information))
+    before = 1 / expansion.information / max(np.linalg.eigvalsh(explained)[-1] + _LEAST_SPREAD, 1)
+    identity, centres = np.eye(len(among)), expansion.scores / expansion.information
+    pushes = np.linalg.solve(identity - among * before, np.column_stack([score, among]))
+    steps, spreads = _without_term(thin, pushes[:, 0] - pushes[:, 1:] @ centres, pushes[:, 1:])
+    added = spreads - before
+    widened = _Evidence(
+        evidence.score + pulls @ (steps - centres),
+        evidence.information,
+        evidence.variance
+        + pulls * (thin.scales * spreads - expansion.inflation * before) @ pulls.T,
+    )
+    inverse = np.linalg.inv(identity + among * added)
+    moves = np.eye(len(pulls)) - pulls * added @ inverse @ loadings.T
+    information = moves @ evidence.information
+    return replace(widened.transformed(moves), information=(information + information.T) / 2)
+
+
+def _without_term(
+    thin: AxisLosses, slope: FloatArray, curvature: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Minimise the axes' losses plus this quadratic. Gives the centres and spreads that touch."""
+
+    def total(at: FloatArray) -> float:
+        return float(thin.scales @ thin.at_steps(at)[0] ** 2 + at @ (2 * slope + curvature @ at))
+
+    at, gain = np.zeros(len(slope)), np.inf
+    for _ in range(_MOST_STEPS):
+        roots, slopes = thin.at_steps(at)
+        information = (thin.scales * slopes**2).clip(_LEAST_SPREAD, 1 / _LEAST_SPREAD)
+        centres = at - roots * np.sqrt(thin.scales / information)
+        if gain < _LEAST_GAIN:
+            break
+        step = np.linalg.solve(curvature + np.diag(information), information * centres - slope) - at
+        trials = (at + step / 2**halvings for halvings in range(_MOST_STEPS))
+        here = total(at)
+        at = next((trial for trial in trials if total(trial) < here), at)
+        gain = here - total(at)
+    return centres, 1 / information
 
 
 def _combined(

@@ -10,6 +10,7 @@ from ssanova.algebra import System
 from ssanova.arrays import FloatArray
 from ssanova.inference.geometry import Geometry
 from ssanova.inference.groups import fixed_part
+from ssanova.inference.notes import term_notes
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.significance import p_values
 from ssanova.likelihood.estimate import Estimate
@@ -35,7 +36,11 @@ def anova_frame(
     ]
     columns = {name: np.transpose(own).ravel() for name, own in zip(_ANOVA, numbers, strict=True)}
     names = {} if mixing is None else {"class": pd.Index(labels).repeat(len(terms))}
-    return pd.DataFrame({**names, "term": terms * len(edf), **columns})
+    frame, notes = (
+        pd.DataFrame({**names, "term": terms * len(edf), **columns}),
+        term_notes(estimate),
+    )
+    return frame.assign(note=[notes.get(term, "") for term in frame["term"]]) if notes else frame
 
 
 def concurvity_frame(estimate: Estimate, terms: list[str]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssanova.algebra import BlockMatrix, Layout
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.design import Design
 from ssanova.families import Family
 from ssanova.likelihood.overdispersion import CountDispersion
@@ -46,6 +46,21 @@ class GroupModel:
 
 
 @dataclass(frozen=True, eq=False)
+class ThinAxes:
+    """The summed loss along the few axes that the data say too little about for a quadratic."""
+
+    directions: FloatArray  # (axes, dense coefficients)
+    steps: FloatArray  # (axes, points), in order: the multiples of a direction added to the fit
+    losses: FloatArray  # the rise of the loss at each
+    slopes: FloatArray  # and its derivative
+
+    @property
+    def is_open(self) -> BoolArray:
+        """(axes, 2): whether the loss is flat at the lower end, and the upper: separation."""
+        return np.asarray(self.slopes[:, [0, -1]] == 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """The summed loss about the fit, which is all that inference needs of the rows."""
 
@@ -68,6 +83,8 @@ class Estimate:
     sandwich: Sandwich | None = None  # if there are weights, clusters or strata
     widening: Widening | None = None  # as a file fixed it; else it is found when first needed
     groups: GroupModel | None = None  # if random terms were integrated out
+    aliased: FloatArray | None = None  # (directions, dense coefficients) that move no row
+    thin: ThinAxes | None = None
 
     @property
     def design(self) -> Design:

@@ -10,7 +10,9 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import SURVEY_ROLES, Role, Training
+from ssanova.inference.aliasing import aliased_directions
 from ssanova.inference.sandwich import design_sandwich
+from ssanova.inference.thin_axes import thin_axes
 from ssanova.likelihood.adaptive import completed
 from ssanova.likelihood.criteria import CRITERIA
 from ssanova.likelihood.estimate import Estimate
@@ -83,6 +85,7 @@ def fit_model(
                 description="the function given as the criterion, searched from GACV's choice",
             )
         loss, estimate = completed(solution.loss, solution.estimate())
+        estimate = _with_degeneracies(loss, estimate, description)
         if training.roles & SURVEY_ROLES:
             has_clusters = "cluster" in training.roles
             sandwich = design_sandwich(loss, estimate, has_clusters, training.stratum_sizes)
@@ -92,6 +95,14 @@ def fit_model(
         what = "the search for λ" if solution.final.converged else "Newton-Raphson"
         warn(f"{what} did not converge; the fit is the best that was found", ConvergenceWarning)
     return fit
+
+
+def _with_degeneracies(loss: Loss, estimate: Estimate, description: Description) -> Estimate:
+    """What a quadratic cannot say: a fit without error, repeated columns and thin axes."""
+    rounding = np.finfo(np.float64).eps * 2 * estimate.constant_loss / estimate.n
+    dispersion = max(estimate.dispersion, float(rounding) * estimate.family.has_dispersion)
+    estimate = replace(estimate, dispersion=dispersion, aliased=aliased_directions(estimate))
+    return replace(estimate, thin=thin_axes(loss, estimate, description))
 
 
 def _options(

@@ -18,6 +18,7 @@ from ssanova.inference.functions import (
     dropped_terms,
 )
 from ssanova.inference.groups import correlations
+from ssanova.inference.notes import note_lines
 from ssanova.inference.smoothing import (
     components_in_order,
     keys_in_order,
@@ -175,7 +176,7 @@ def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
             f"{design.n_strata:,} {'stratum' if design.n_strata == 1 else 'strata'}, "
             f"{design.df:,.0f} degrees of freedom"
         )
-    return lines
+    return lines + note_lines(functions.estimate, functions.predictors.schema)
 
 
 def _group_lines(functions: LikelihoodFunctions) -> list[str]:

@@ -198,4 +198,4 @@ def _title(ax: Axes, cell: _Panel, style: Style, names_class: bool) -> None:
         lines.append(style.settings(view.held))
     elif len(term.columns) == 1 and term.label != view.x:
         lines.append(style.name(term.label, ""))
-    canvas.title(ax, *lines, colour=colour)
+    canvas.title(ax, *lines, term.note.capitalize(), colour=colour)

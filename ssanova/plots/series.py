@@ -14,6 +14,7 @@ from ssanova.plots.style import SMALL, Pen, extent, fitted, legible
 
 NAME_WIDTH = 110  # points, at most, of a name in the margin
 _LONGEST_LEADER = 0.25  # of the panel's height
+_OFF_PANEL = 1e3
 _MOST_POINTS = 24  # at full size
 MOST_BANDS = 6  # more bands than this in a panel hide the curves
 
@@ -41,6 +42,9 @@ def draw_bounds(
 ) -> None:
     """A band, or over levels a line for each, moved sideways by `shift`."""
     places, bounds = numbers(frame[x]), frame[["lower", "upper"]].to_numpy(float).T
+    # Matplotlib would skip an infinite limit, which should run off the panel.
+    known = np.r_[bounds[np.isfinite(bounds)], frame["estimate"].dropna(), 0.0]
+    bounds = bounds.clip(*(_OFF_PANEL * (1 + np.abs(known).max()) * np.array([-1, 1])))
     if is_levels(frame[x]):
         ax.vlines(places + shift, *bounds, color=colour, linewidth=1.2, alpha=max(alpha, 0.3))
     else:

@@ -19,6 +19,7 @@ from ssanova.inference.display import (
     shown_column,
 )
 from ssanova.inference.functions import Functions, LikelihoodFunctions, decomposition
+from ssanova.inference.notes import term_notes
 from ssanova.inference.predictors import as_list, choice
 from ssanova.inference.smoothing import criterion_frame
 from ssanova.tuning.record import Tuning
@@ -83,12 +84,14 @@ def plot(
     from ssanova.plots.views import TermShape
 
     predictors, schema = functions.predictors, functions.predictors.schema
+    notes = term_notes(functions.estimate) if isinstance(functions, LikelihoodFunctions) else {}
     shapes = [
         TermShape(
             term.label,
             _variables(term),
             is_map=[factor.kernel.is_map for factor in term.factors] == [True],
             is_random=any(factor.kernel.is_random for factor in term.factors),
+            note=notes.get(term.label, ""),
         )
         for term in _chosen(schema.formula, terms)
     ]

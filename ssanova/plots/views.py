@@ -25,6 +25,7 @@ class TermShape:
     columns: tuple[str, ...]
     is_map: bool = False  # its variables share a unit
     is_random: bool = False
+    note: str = ""  # such as that it is inestimable
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import FAMILIES, Family, Multinomial
 from ssanova.inference.widening import widening_of
-from ssanova.likelihood.estimate import Estimate, GroupModel, Sandwich, Widening
+from ssanova.likelihood.estimate import Estimate, GroupModel, Sandwich, ThinAxes, Widening
 from ssanova.likelihood.overdispersion import CountDispersion
 from ssanova.storage.design import read_blocks, write_blocks
 from ssanova.storage.node import Document, Node, own_fields
@@ -60,6 +60,8 @@ def write_estimate(estimate: Estimate) -> Document:
         "dispersion_given": estimate.is_dispersion_given,
         "count_dispersion": estimate.count_dispersion and asdict(estimate.count_dispersion),
         "groups": estimate.groups and asdict(estimate.groups),
+        "aliased": estimate.aliased,
+        "thin": estimate.thin and asdict(estimate.thin),
         "survey": sandwich
         and {
             "meat": sandwich.meat,
@@ -99,6 +101,8 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         is_dispersion_given=node["dispersion_given"].flag(),
         count_dispersion=node["count_dispersion"].optional(_read_count_dispersion),
         sandwich=node["survey"].optional(lambda own: _read_survey(own, layout.n_dense)),
+        aliased=node["aliased"].optional(lambda own: own.array(None, layout.n_dense)),
+        thin=node["thin"].optional(lambda own: _read_thin(own, layout.n_dense)),
         groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
         widening=Widening(vector("interval_precision"), vector("band_precision")),
     )
@@ -193,6 +197,13 @@ def _read_groups(node: Node, layout: Layout) -> GroupModel:
 
 def _read_count_dispersion(node: Node) -> CountDispersion:
     return CountDispersion(node["value"].number(), node["df"].positive(), node["is_clear"].flag())
+
+
+def _read_thin(node: Node, n_dense: int) -> ThinAxes:
+    directions = node["directions"].array(None, n_dense)
+    steps = node["steps"].array(len(directions), None)
+    node.need(len(steps) > 0 and steps.shape[1] > 1)
+    return ThinAxes(directions, steps, *(node[k].array(*steps.shape) for k in ("losses", "slopes")))
 
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:

@@ -207,6 +207,8 @@ def _likelihood(estimate: Any) -> dict[str, Any]:
         "hessian": _matrix(hessian),
         "score_variance": variance and _matrix(variance),
         "groups": None,
+        "aliased": None,
+        "thin": None,
         "survey": sandwich and _pick(sandwich, "meat df n_clusters n_strata"),
     }
 

@@ -1,0 +1,298 @@
+"""Finds the few axes along which the loss is far from quadratic, and tabulates it along them.
+
+A level with under four events is one, and so is the steepness of a boundary that separates the
+classes. Each is a move of the unpenalized coefficients that shifts as few rows as it can. They are
+orthogonal in the information, so the loss is about the sum of theirs and a quadratic in the rest.
+"""
+
+import math
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import eigh, polar
+
+from ssanova.arrays import FloatArray
+from ssanova.design import Description
+from ssanova.families import Derivatives, Family
+from ssanova.inference.aliasing import free_columns, without_ridge
+from ssanova.inference.linearised import blocks_of
+from ssanova.likelihood.estimate import Estimate, ThinAxes
+from ssanova.losses import Loss, RowBlock
+
+# Of a logit. With more than 3½ events' information, Wald's limits cover as well as the profile's.
+_THIN_VARIANCE = 1 / 3.5
+_HELD = 0.3  # standard errors by which the ridge may hold the fit back unnoticed
+_MISSED = (
+    8.0  # times the gain foreseen: a logistic curve reaches it at a slope of about 6 a deviation
+)
+_MOST_AXES, _FEWEST_AXES = 1024, 8  # the first is for one function; the work grows as their square
+_MOST_ROTATIONS, _SETTLED = 12, 1e-5
+_UNMOVED = 0.01  # of an axis's typical move: the loss of a row that moves less is quadratic
+_FIRST_STEPS = np.array([-256, -32, -8, -4, -2, -1, 0, 1, 2, 4, 8, 32, 256.0])  # in typical moves
+_N_FAR, _NO_RISE = 3, 0.1  # a loss that is least at one of so many outer steps has no minimum
+_ROOTS = np.array([0.7, 1.4, 2, 3, 5, 10, 25])  # of the deviance, where further steps are aimed
+_BLOCK_CELLS = 2**14
+_REFINEMENTS = 2
+_STEEPEST = 1e9  # in place of what overflows
+
+
+def thin_axes(loss: Loss, estimate: Estimate, description: Description) -> ThinAxes | None:
+    """None, without a pass over the rows, where the information is ample."""
+    if estimate.family.has_dispersion:
+        return None
+    rows = _Passes(loss, estimate)
+    axes = _unpenalized_axes(rows, estimate, description)
+    axes = np.vstack([axes, _steepness(rows, estimate, axes)])
+    return ThinAxes(axes, *_tabulated(rows, axes)) if len(axes) else None
+
+
+def _unpenalized_axes(rows: "_Passes", estimate: Estimate, description: Description) -> FloatArray:
+    places = estimate.layout.places[:, free_columns(estimate.design)]
+    flat, none = places.ravel(), np.empty((0, estimate.layout.n_dense))
+    information = estimate.hessian.among(flat) + np.diag(without_ridge(estimate)[flat])
+    if estimate.aliased is not None:  # no row moves along these, so they need only be kept out
+        information += information.diagonal().mean() * (own := estimate.aliased[:, flat]).T @ own
+    covariance = inverse = np.linalg.inv(information)
+    if estimate.score_variance:
+        covariance = inverse @ estimate.score_variance.among(flat) @ inverse
+    blocks = np.einsum("aiaj->aij", covariance.reshape(*places.shape, *places.shape))
+    # A boundary that separates many rows is informed by many, yet only the ridge stops it.
+    pull = (estimate.precision * estimate.coefficients)[flat]
+    is_held = pull @ inverse @ pull > _HELD**2
+    if not is_held and _largest_variance(blocks, estimate, description) < _THIN_VARIANCE:
+        return none
+    if is_held:
+        steeper = np.zeros((1, estimate.layout.n_dense))
+        steeper[0, flat] = estimate.coefficients[flat]
+        if rows.along(steeper, np.zeros(1), np.full((1, 1), _FIRST_STEPS[-_N_FAR]))[0].item() < 0:
+            pull = information @ steeper[0, flat]  # the fit itself separates every row
+
+    thinness, vectors = eigh(rows.weighted_by_variance(blocks.sum(axis=0)), information)
+    most = max(_MOST_AXES // len(places) ** 2, _FEWEST_AXES)
+    axes: FloatArray = vectors[:, thinness > _THIN_VARIANCE][:, -most:].T
+    left = inverse @ pull - axes @ pull @ axes
+    if left @ pull > _HELD**2:
+        axes = np.vstack([axes, left / np.sqrt(left @ pull)])
+    if not len(axes):
+        return none
+    placed = np.zeros((len(axes), estimate.layout.n_dense))
+    placed[:, flat] = axes
+    whole = _rotated(rows, placed)
+    variances, typical = rows.sizes(whole)
+    outer = _FIRST_STEPS[[_N_FAR - 1, -_N_FAR]] / typical[:, None]
+    pulls = whole[:, flat] @ pull * (rows.along(whole, typical, outer)[0].min(axis=1) > 0)
+    if np.linalg.norm(pulls) > _HELD:
+        # What the ridge holds, beside the axes that separate alone, is reflected into one axis.
+        mirror = pulls / np.linalg.norm(pulls)
+        nearest = np.abs(mirror).argmax()
+        mirror[nearest] += np.sign(mirror[nearest])
+        whole = whole - 2 * np.outer(mirror, mirror @ whole) / (mirror @ mirror)
+        variances, typical = rows.sizes(whole)
+    is_thin = typical**2 * variances > _THIN_VARIANCE
+    return np.asarray(whole[is_thin | (np.abs(whole[:, flat] @ pull) > _HELD)])
+
+
+def _steepness(rows: "_Passes", estimate: Estimate, others: FloatArray) -> FloatArray:
+    """The axis from the constant to the fit, if the quadratic misses most of what that gains.
+
+    So it does where a curve separates the classes, as the rows far from its boundary weigh nothing.
+    """
+    layout, hessian = estimate.layout, estimate.hessian.dense
+    fit = estimate.coefficients[: layout.n_dense]
+
+    def beside(axes: FloatArray) -> tuple[FloatArray, float]:
+        pulls = axes @ hessian
+        rest = fit - np.linalg.lstsq(pulls @ axes.T, pulls @ fit, rcond=None)[0] @ axes
+        return rest, float(rest @ hessian @ rest) / 2
+
+    def is_missed(gain: float, foreseen: float) -> bool:
+        return gain > _MISSED * (foreseen + 1)
+
+    constants = np.equal.outer(layout.places[:, 0], np.arange(len(fit))) * 1.0
+    if is_missed(estimate.constant_loss - estimate.loss, beside(constants)[1]):
+        rest, foreseen = beside(others if len(others) else constants)
+        if is_missed(rows.along(rest[None], np.zeros(1), -np.ones((1, 1)))[0, 0, 0], foreseen):
+            return np.asarray(rest[None] / np.sqrt(2 * foreseen))
+    return np.empty((0, len(fit)))
+
+
+def _largest_variance(blocks: FloatArray, estimate: Estimate, description: Description) -> float:
+    """Of the unpenalized part: at every level, and as far out in each number as its tails weigh."""
+    design, largest, start = estimate.design, blocks[:, 0, 0].max(), 1
+
+    def points(name: str) -> FloatArray:
+        measure = description.measure(name)
+        if description.schema.variables[name].is_categorical:
+            return measure.lower + measure.offsets
+        reach = measure.deviation * math.sqrt(measure.kurtosis)
+        return np.array([measure.mean - reach, measure.mean + reach])
+
+    for component in design.components:
+        if component.parametric:
+            names = [
+                name for place in component.marginals for name in design.marginals[place].names
+            ]
+            mesh = [each.ravel() for each in np.meshgrid(*map(points, names))]
+            features = design.features_of([component], dict(zip(names, mesh, strict=True)))
+            own = slice(start, start := start + len(features))
+            moved = (blocks[:, own, own] @ features + 2 * blocks[:, own, :1]) * features
+            largest = max(largest, (blocks[:, :1, 0] + moved.sum(axis=1)).max())
+    return float(largest)
+
+
+def _rotated(rows: "_Passes", axes: FloatArray) -> FloatArray:
+    """By the quartimax rule, which tells apart two levels that are equally thin."""
+    if len(axes) == 1:
+        return axes
+    # Equal levels can start on the saddle between them.
+    noise = np.random.default_rng(0).standard_normal((len(axes), len(axes)))
+    axes = polar(np.eye(len(axes)) + 0.1 * noise / np.sqrt(len(axes)))[0] @ axes
+    for _ in range(_MOST_ROTATIONS):
+        rotation = polar(rows.fourth_moments(axes))[0]
+        axes = rotation @ axes
+        if rotation.diagonal().min() > 1 - _SETTLED:
+            break
+    return np.asarray(axes)
+
+
+def _tabulated(rows: "_Passes", axes: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Steps along each axis, with the loss and its slope there."""
+    typical = rows.sizes(axes)[1]
+    steps = _FIRST_STEPS / typical[:, None]
+    losses, slopes = rows.along(axes, typical, steps)
+    # An axis is only nearly the one that separates, so its table ends before the loss turns up.
+    is_low = losses < losses.min(axis=1, keepdims=True) + _NO_RISE
+    is_low = np.stack([is_low[:, _N_FAR - 1 :: -1], is_low[:, -_N_FAR:]], axis=1)
+    is_open = np.asarray(is_low.any(axis=2))
+    cut = np.where(is_open, _N_FAR - 1 - is_low.argmax(axis=2), 0)
+    kept = np.arange(len(_FIRST_STEPS)).clip(cut[:, :1], len(_FIRST_STEPS) - 1 - cut[:, 1:])
+    steps, losses, slopes = np.take_along_axis(np.array([steps, losses, slopes]), kept[None], 2)
+    targets = np.arcsinh(np.r_[-_ROOTS[::-1], _ROOTS])
+    for _ in range(_REFINEMENTS):
+        further = []
+        for own, values in zip(steps, losses, strict=True):
+            roots = np.sign(own - own[values.argmin()]) * np.sqrt(2 * (values - values.min()))
+            further.append(np.interp(targets, np.maximum.accumulate(np.arcsinh(roots)), own))
+        new = np.array([further, *rows.along(axes, typical, np.array(further))])
+        table = np.concatenate([[steps, losses, slopes], new], axis=2)
+        steps, losses, slopes = np.take_along_axis(table, table[:1].argsort(axis=2), axis=2)
+    side = np.sign(np.arange(steps.shape[1]) - losses.argmin(axis=1)[:, None])
+    is_flat = (is_open[:, :1] & (side <= 0)) | (is_open[:, 1:] & (side >= 0))
+    lowest = losses.min(axis=1, keepdims=True)
+    return steps, np.where(is_flat, lowest, losses), np.where(is_flat, 0.0, slopes)
+
+
+class _Passes:
+    """Sums over the rows. Axes are (axes, dense coefficients)."""
+
+    def __init__(self, loss: Loss, estimate: Estimate) -> None:
+        self._total = partial(loss.total, estimate.coefficients)
+        self._estimate, self._family = estimate, loss.family
+
+    def weighted_by_variance(self, covariance: FloatArray) -> FloatArray:
+        """The unpenalized information, each row weighted by the variance of its functions."""
+        variances, vectors = np.linalg.eigh(covariance)
+        root, design = (vectors * np.sqrt(variances.clip(0))).T, self._estimate.design
+        chosen = np.equal.outer(free_columns(design), np.arange(design.n_columns)) * 1.0
+        k = self._family.n_functions
+        pairs = self._total(partial(_weighted, root, chosen, k))
+        return np.asarray(pairs.transpose(0, 2, 1, 3).reshape(k * len(root), -1))
+
+    def fourth_moments(self, axes: FloatArray) -> FloatArray:
+        return self._total(partial(_fourth_moments, self._family, self._by_function(axes)))
+
+    def sizes(self, axes: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The variance of the score along each axis, and the move of the rows that inform it."""
+        sums = self._total(partial(_sizes, self._family, self._by_function(axes)))
+        return sums[0], np.sqrt(sums[2] / sums[1].clip(1e-300))
+
+    def along(self, axes: FloatArray, typical: FloatArray, steps: FloatArray) -> FloatArray:
+        """The rise of the loss, and its slope, at (axes, steps)."""
+        at = (
+            self._family,
+            self._estimate.by_function,
+            self._by_function(axes),
+            _UNMOVED * typical,
+            steps,
+        )
+        losses, slopes = self._total(partial(_along, *at))
+        beyond = _STEEPEST * np.array([np.abs(steps), 1e9 * np.sign(steps)])
+        return np.where(losses <= beyond[0] + 1, [losses, slopes], beyond)
+
+    def _by_function(self, axes: FloatArray) -> FloatArray:
+        layout = self._estimate.layout
+        return layout.by_function(np.pad(axes, ((0, 0), (0, layout.size - layout.n_dense))))
+
+
+def _moves(rows: RowBlock, axes: FloatArray) -> FloatArray:
+    """Of the functions: (axes, functions, rows)."""
+    return rows.predict(axes.reshape(-1, axes.shape[2])).reshape(*axes.shape[:2], -1)
+
+
+def _weighted(
+    root: FloatArray, chosen: FloatArray, k: int, rows: RowBlock, derivatives: Derivatives
+) -> FloatArray:
+    features = rows.predict(chosen)
+    mass = rows.table.mass * np.square(root @ features).sum(axis=0)
+    pairs = np.empty((k, k, len(root), len(root)))
+    for a, b in combinations_with_replacement(range(k), 2):
+        pairs[a, b] = pairs[b, a] = features * (mass * derivatives.weight(a, b)) @ features.T
+    return pairs
+
+
+def _fourth_moments(
+    family: Family, axes: FloatArray, rows: RowBlock, derivatives: Derivatives
+) -> FloatArray:
+    moves = family.shifted_outcomes(_moves(rows, axes), rows.table, derivatives)
+    cubes = moves * moves * moves * rows.table.mass
+    return np.asarray(cubes.reshape(len(axes), -1) @ moves.reshape(len(axes), -1).T)
+
+
+def _measured(
+    family: Family, moves: FloatArray, rows: RowBlock, derivatives: Derivatives
+) -> tuple[FloatArray, FloatArray]:
+    """(axes, rows): how far each row moves, and its information about the axis."""
+    information = np.zeros_like(moves[:, 0])
+    for a, b in combinations_with_replacement(range(moves.shape[1]), 2):
+        weight = (1 + (a != b)) * derivatives.weight(a, b) * rows.table.mass
+        information += moves[:, a] * moves[:, b] * weight
+    return np.abs(family.shifted_outcomes(moves, rows.table, derivatives)).max(axis=1), information
+
+
+def _sizes(
+    family: Family, axes: FloatArray, rows: RowBlock, derivatives: Derivatives
+) -> FloatArray:
+    sizes, information = _measured(family, _moves(rows, axes), rows, derivatives)
+    return np.array(
+        [(information * each).sum(axis=1) for each in (rows.table.weights, 1, sizes**2)]
+    )
+
+
+def _along(
+    family: Family,
+    fitted: FloatArray,
+    axes: FloatArray,
+    least: FloatArray,
+    steps: FloatArray,
+    rows: RowBlock,
+    derivatives: Derivatives,
+) -> FloatArray:
+    moves, table = _moves(rows, axes), rows.table
+    sizes, information = _measured(family, moves, rows, derivatives)
+    is_still = sizes < least[:, None]
+    pull = np.einsum("afr,fr,ar->a", moves, derivatives.residual * table.mass, is_still)[:, None]
+    curvature = (information * is_still).sum(axis=1, keepdims=True)
+    result = np.array([steps * (curvature * steps / 2 - pull), curvature * steps - pull])
+
+    axis, row = np.nonzero(~is_still)
+    f = rows.predict(fitted) + family.shift(table.offset)
+    n_steps = steps.shape[1]
+    for pairs in blocks_of(len(row), _BLOCK_CELLS // n_steps):
+        own, at = moves[axis[pairs], :, row[pairs]].T.repeat(n_steps, 1), row[pairs].repeat(n_steps)
+        cells, moved = (axis[pairs, None] * n_steps + np.arange(n_steps)).ravel(), table.take(at)
+        there = family.derivatives(f[:, at] + steps.ravel()[cells] * own, moved)
+        changes = there.loss - derivatives.loss[at], -(there.residual * own).sum(axis=0)
+        for sums, change in zip(result, changes, strict=True):
+            sums += np.bincount(cells, moved.mass * change, steps.size).reshape(steps.shape)
+    return result

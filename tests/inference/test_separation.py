@@ -1,0 +1,228 @@
+"""Levels with few events, and separated classes, against profile likelihoods found with SciPy."""
+
+import dask.dataframe as dd
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+
+import ssanova
+
+# The log-likelihood lost at a 95% limit: the profile's and, without events, mid-p and exact.
+PROFILE, MID_P, EXACT = stats.chi2.ppf(0.95, 1) / 2, -np.log(0.05), -np.log(0.025)
+ARMS = {"arm": list("abc")}
+
+
+def arms(events, size):
+    return pd.DataFrame(
+        {
+            "arm": np.repeat(list("abcdef"[: len(events)]), size),
+            "y": np.concatenate([np.arange(size) < each for each in events]).astype(int),
+        }
+    )
+
+
+def least_loss(design, y, family, offset=0.0):
+    def loss(beta):
+        f = design @ beta + offset
+        if family == "binomial":
+            return np.sum(np.logaddexp(0, f) - y * f), design.T @ (special.expit(f) - y)
+        mean = np.exp(f.clip(max=50))
+        return np.sum(mean - y * f), design.T @ (mean - y)
+
+    return optimize.minimize(loss, np.zeros(design.shape[1]), jac=True, tol=1e-8).fun
+
+
+def profile(rows, family, column):
+    """The log-likelihood lost at each value of a coefficient."""
+    design = pd.get_dummies(rows.drop(columns="y"), drop_first=True).assign(constant=1.0)
+    y, own = rows["y"].to_numpy(), design.pop(column).to_numpy(float)
+    others = design.to_numpy(float)
+    least = least_loss(np.column_stack([others, own]), y, family)
+    return lambda value: least_loss(others, y, family, value * own) - least
+
+
+def assert_profile_limits(row, lost):
+    for limit, far in ((row["lower"], -30), (row["upper"], 30)):
+        if np.isinf(limit):
+            assert lost(row["estimate"] + far) < 0.01
+        elif row.get("note"):
+            assert PROFILE < lost(limit) < EXACT
+        else:
+            assert lost(limit) == pytest.approx(PROFILE, rel=0.2)
+    root, found = np.sqrt(2 * max(lost(0), 0)), stats.norm.isf(row["p_value"] / 2)
+    if row.get("note"):
+        assert 0.8 * stats.norm.isf(np.exp(-(root**2) / 2) / 2) - 0.05 < found < 1.1 * root + 0.05
+    else:
+        assert found == pytest.approx(root, rel=0.2, abs=0.05)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("events", [(20, 0, 1), (0, 20, 2), (20, 0, 0), (0, 0, 3), (1, 2, 3)])
+def test_levels_with_few_events_have_profile_limits(family, events):
+    rows = arms(events, 80)
+    fit = ssanova.regression("y ~ arm", rows, family=family)
+    for _, row in fit.coefficients[1:].iterrows():
+        assert_profile_limits(row, profile(rows, family, f"arm_{row['level']}"))
+    y, design = rows["y"].to_numpy(), pd.get_dummies(rows["arm"]).to_numpy(float)
+    ratio = 2 * (least_loss(np.ones((240, 1)), y, family) - least_loss(design, y, family))
+    found = stats.chi2.isf(fit.anova()["p_value"].item(), 2)
+    assert 0.9 * ratio - 4 * events.count(0) < found < 1.15 * ratio
+    empty = ", ".join(arm for arm, count in zip("abc", events, strict=True) if not count)
+    assert (f"separated by arm ({empty})" in str(fit)) == ("separated" in str(fit)) == bool(empty)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95, 0.999])
+def test_no_events_and_all_events_have_the_mid_p_limit(level):
+    fit = ssanova.regression("y ~ arm", arms((100, 0, 500), 500), family="binomial")
+    found, bound = fit.intervals(ARMS, level), (1 - level) ** (1 / 500)
+    assert (found["lower"][1], found["upper"][2]) == (0, 1)
+    assert [found["upper"][1], 1 - found["lower"][2]] == pytest.approx([1 - bound] * 2, rel=0.02)
+    assert fit.coefficients["note"].tolist() == ["", "separated", "separated"]
+
+
+def test_a_negative_binomial_level_without_events():
+    rows = arms((0, 0, 0), 100)
+    rows.loc[:199, "y"] = np.random.default_rng(0).negative_binomial(1, 0.25, 200)
+    fit = ssanova.regression("y ~ arm", rows, family="negative_binomial")
+    [shape] = fit.estimate.family.parameters.values()
+    assert fit.intervals(ARMS)["upper"][2] == pytest.approx(
+        shape * np.expm1(MID_P / 100 / shape), rel=0.02
+    )
+    assert fit.anova()["p_value"].item() < 1e-20
+
+
+@pytest.mark.parametrize("absent", ["u", "v", "w", "uv", "vw"])
+def test_classes_absent_from_a_level(absent):
+    table = pd.DataFrame([[90, 40, 30], [80, 30, 50], [40, 30, 20]], list("abc"), list("uvw"))
+    table.loc["c", list(absent)] = 0
+    rows = table.rename_axis(index="arm", columns="y").stack().rename("n").reset_index()
+    fit = ssanova.polychotomous("y ~ arm", rows, counts="n")
+    found, size = fit.intervals({"arm": ["c"]}).set_index("class"), table.loc["c"].sum()
+    for name in absent:
+        assert found["lower"][name] == 0
+        assert found["upper"][name] == pytest.approx(-np.expm1(-MID_P / size), rel=0.05)
+    if len(absent) == 1:
+        assert found.drop(absent)[["lower", "upper"]].stack().between(0.15, 0.85).all()
+    ratio = stats.chi2_contingency(table, lambda_="log-likelihood").statistic
+    assert 0.9 * ratio - 4 < stats.chi2.isf(fit.anova()["p_value"].item(), 4) < 1.15 * ratio
+    by_class = fit.anova(by_class=True).set_index("class")["p_value"]
+    assert len(absent) > 1 or (by_class if absent == "u" else by_class[[absent]]).max() < 1e-3
+    assert "separated by arm (c)" in str(fit)
+
+
+def test_a_level_without_events_of_one_cause():
+    generator, rows = np.random.default_rng(0), arms((0, 0, 0), 300)
+    times = generator.exponential(20, (2, 900))
+    times[0, 600:] = np.inf
+    rows["t"] = times.min(axis=0).clip(max=2)
+    rows["y"] = np.where(rows["t"] < 2, np.array(["u", "v"])[times.argmin(axis=0)], "alive")
+    fit = ssanova.competing_risks("y ~ arm", rows, time="t", censored="alive")
+    row = fit.coefficients.set_index(["class", "level"]).loc[[("u", "c")]].iloc[0]
+    events, exposure = (rows["y"][:300] == "u").sum(), rows.groupby("arm")["t"].sum()
+    bound = np.expm1(MID_P / events) * exposure["a"] / exposure["c"]
+    assert (row["ratio_lower"], row["ratio_upper"]) == (0, pytest.approx(bound, rel=0.1))
+    risks = fit.intervals({"arm": ["c"]}, horizon=2).set_index("class")
+    assert risks["upper"]["u"] == pytest.approx(MID_P / 300, rel=0.15)
+    assert 0.03 < risks["lower"]["v"] < risks["upper"]["v"] < 0.17
+    assert fit.anova()["p_value"].iloc[0] < 1e-5 and "separated by arm (c)" in str(fit)
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_risk_differences_and_ratios(average):
+    fit = ssanova.regression("y ~ arm", arms((0, 0, 5, 50), 50), family="binomial")
+
+    def contrast(a, b, scale):
+        return fit.contrast({"arm": [a]}, {"arm": [b]}, scale, average=average).iloc[0]
+
+    bound = -np.expm1(-MID_P / 50)
+    row = contrast("a", "b", "difference")
+    assert [row["lower"], row["upper"]] == pytest.approx([-bound, bound], rel=0.03)
+    assert row["p_value"] > 0.9
+    assert contrast("a", "b", "risk_ratio")[["lower", "upper"]].tolist() == [0, np.inf]
+    assert contrast("d", "a", "difference")["lower"] == pytest.approx(1 - 1.4 * bound, abs=0.01)
+    row = contrast("a", "c", "risk_ratio")
+    assert row["lower"] == 0 and np.expm1(PROFILE / 5) < row["upper"] < np.expm1(EXACT / 5)
+    assert row["p_value"] == pytest.approx(contrast("a", "c", "odds_ratio")["p_value"])
+
+
+def test_separation_by_a_number_but_for_one_value():
+    x = np.repeat(np.arange(6.0), 16)
+    rows = pd.DataFrame({"x": x, "y": ((x > 3) | (x == 3) & (np.arange(96) % 2 == 0)) * 1})
+    fit = ssanova.regression("y ~ linear(x)", rows, family="binomial")
+    assert_profile_limits(fit.coefficients.iloc[1], profile(rows, "binomial", "x"))
+    assert fit.coefficients["upper"][1] == np.inf
+
+
+@pytest.mark.parametrize("n", [40, 400, 20_000])
+@pytest.mark.parametrize("formula", ["y ~ linear(a) + linear(b) + linear(c)", "y ~ a + b + c"])
+def test_complete_separation_by_a_combination(n, formula):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(n, 3)), columns=list("abc"))
+    fit = ssanova.regression(formula, rows.assign(y=rows["a"] + rows["b"] > 0), family="binomial")
+    table = fit.anova()
+    assert table["note"].tolist() == ["separated", "separated", ""]
+    assert table["p_value"][:2].max() < (0.05 if n == 40 else 1e-10) and table["p_value"][2] > 0.05
+    row = fit.contrast({"a": [1], "b": [0], "c": [0]}, {"a": [0], "b": [0], "c": [0]}).iloc[0]
+    assert 3 < row["lower"] < row["estimate"] and row["upper"] == np.inf
+
+
+def test_separation_by_a_curve():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "z"])
+    fit = ssanova.regression("y ~ x + z", rows.assign(y=rows["x"].abs() > 1), family="binomial")
+    assert fit.anova()["p_value"][0] < 1e-10 and fit.anova()["p_value"][1] > 0.05
+    assert fit.intervals({"x": [0], "z": [0]})["upper"].item() < 0.05
+
+
+@pytest.fixture
+def trial():
+    generator = np.random.default_rng(0)
+    rows = arms((0, 0, 0), 400).assign(x=generator.uniform(-2, 2, 1200), g=np.arange(1200) % 40)
+    f = -1.5 + 0.5 * np.sin(2 * rows["x"]) + generator.normal(0, 0.3, 40)[rows["g"]]
+    rows["y"] = (generator.logistic(size=1200) < f) & (rows["arm"] != "c")
+    return rows.assign(w=generator.uniform(1, 2, 1200))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ arm + x", {}),
+        ("y ~ arm + x + random(g)", {}),
+        ("y ~ arm + x", {"weights": "w", "cluster": "g"}),
+        ("y ~ arm + x + random(g)", {"weights": "w", "cluster": "g"}),
+    ],
+)
+def test_an_empty_level_beside_other_terms_and_from_a_file(trial, formula, options, tmp_path):
+    ssanova.regression(formula, trial, family="binomial", **options).save(
+        tmp_path / "fit", include_rows="random" in formula
+    )
+    fit = ssanova.load(tmp_path / "fit")
+    row = fit.coefficients.set_index("level").loc["c"]
+    odds = trial["y"][:400].sum() / (~trial["y"][:400]).sum()
+    assert row["ratio_lower"] == 0
+    assert row["ratio_upper"] == pytest.approx(MID_P / 400 / odds, rel=0.25)
+    assert fit.anova()["p_value"][0] < 1e-10 and "separated by arm (c)" in str(fit)
+    parts = fit.components().query("term == 'arm'")
+    assert parts["lower"].iloc[2] == -np.inf and parts["upper"].iloc[2] < -2
+
+
+def test_dask_gives_the_same_limits(trial):
+    fits = [
+        ssanova.regression("y ~ arm + linear(x)", rows, family="binomial")
+        for rows in (trial, dd.from_pandas(trial, npartitions=4))
+    ]
+    pd.testing.assert_frame_equal(fits[0].coefficients, fits[1].coefficients, rtol=1e-3)
+
+
+def test_infinite_limits_run_off_the_panel(trial):
+    figure = ssanova.regression("y ~ arm", trial, family="binomial").plot()
+    [ax] = figure.axes
+    assert min(bar[:, 1].min() for bar in ax.collections[0].get_segments()) < ax.get_ylim()[0] > -20
+    assert "Separated" in ax.get_title("left") + ax.get_title()
+    plt.close(figure)
+
+
+def test_a_perfect_fit_is_significant():
+    rows = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=list("abc"))
+    p = ssanova.regression("y ~ a + b + c", rows.assign(y=rows["a"] + rows["b"])).anova()["p_value"]
+    assert p[:2].max() < 1e-100 and p[2] > 0.05
