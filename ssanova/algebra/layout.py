@@ -98,7 +98,7 @@ class Layout:
         return [own.reshape(tier.n_groups, -1) for tier, own in pieces]
 
     def in_groups(self, blocks: Sequence[FloatArray], vector: FloatArray) -> FloatArray:
-        """Each group's part of `vector` times its tier's symmetric block; zero in the dense part."""
+        """Each group's part of `vector` times its tier's symmetric block; the rest is zero."""
         pairs = zip(self.by_tier(vector), blocks, strict=True)
         return np.concatenate([np.zeros(self.n_dense), *(np.dot(a, b).ravel() for a, b in pairs)])
 

@@ -1,4 +1,4 @@
-"""What a fit with random terms says of its groups, and of its fixed terms with those integrated out."""
+"""What a fit says of its groups, and of its fixed terms with the groups integrated out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,7 +45,7 @@ def fixed_part(estimate: Estimate) -> Estimate:
 
 
 def new_group_variance(estimate: Estimate, values: Values) -> FloatArray | float:
-    """Of the first function's random effects at each row whose group is new, over the dispersion."""
+    """Of the first function's random effects where a row's group is new, over the dispersion."""
     design, variance = estimate.design, np.zeros(1)
     for components, covariance in _groupings(estimate):
         found = [design.in_groups(component, values) for component in components]
@@ -128,7 +128,7 @@ def _moves(estimate: Estimate, place: int) -> FloatArray:
 
 
 def _size(design: Design, component: Component) -> float:
-    """A group's mean square for each unit of its leading feature's variance; a slope's is per unit."""
+    """A group's mean square over its leading feature's variance; a slope's is per unit."""
     eigenvalues = component.eigenvalues[:: design.n_groups(component)]
     bases = [design.marginals[place].basis for place in component.marginals[:-1]]
     if len(eigenvalues) == 1 and all(isinstance(basis, LinearBasis) for basis in bases):

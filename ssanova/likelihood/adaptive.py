@@ -9,7 +9,7 @@ from ssanova.losses import Loss
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveLoss(Loss):
-    """It estimates its family's further parameters too. A sample of the rows cannot stand for it."""
+    """It estimates its family's further parameters too. No sample of rows can stand for it."""
 
     @property
     def log_volume(self) -> float:

@@ -118,7 +118,7 @@ class Estimate:
 
     @property
     def marginal_expansion(self) -> tuple[BlockMatrix, FloatArray]:
-        """The Hessian and score of all that the log posterior has beside the diagonal `precision`."""
+        """The Hessian and score of the log posterior, without the diagonal `precision`."""
         if not self.groups:
             return self.hessian, self.score
         correlating = self.correlating

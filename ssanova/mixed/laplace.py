@@ -36,7 +36,7 @@ class LaplaceLikelihood:
         axes: FloatArray,
         dispersion: float,
     ) -> None:
-        """The dense coefficients, of this `precision`, move from `start` along the rows of `axes`."""
+        """The dense coefficients have `precision`, and move from `start` along `axes`."""
         self._joint, self._covariances, self._precision = joint, covariances, precision
         self._centre, self._axes = start[: len(precision)], axes
         self._dispersion = dispersion
@@ -87,7 +87,7 @@ def _with(family: Family, logarithms: FloatArray) -> Family:
 def _direct_slopes(
     joint: Loss, modes: Modes, neighbours: list[Family]
 ) -> tuple[float, FloatArray, FloatArray]:
-    """At fixed modes: the normaliser; ½ log|S|'s gradient; the whole's in the family's parameters."""
+    """At fixed modes: the normaliser; ½ log|S|'s gradient; the slopes in the family's fields."""
     layout, family, curvature = joint.layout, joint.family, modes.curvature
     by_function, k = layout.by_function(modes.coefficients), layout.n_functions
 

@@ -35,7 +35,7 @@ def curvature(surface: Surface, point: FloatArray, directions: FloatArray) -> Fl
 
 
 def independent_errors(hessian: FloatArray, errors: FloatArray) -> FloatArray:
-    """Rows that are one standard error each, uncorrelated, in the parameters whose `errors` scaled it.
+    """Uncorrelated moves of one standard error each, in the parameters that `errors` scaled.
 
     A parameter that the data leave undecided is given an error of 1, which is a factor of e.
     """
