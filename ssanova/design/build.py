@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import product
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design.description import Description
 from ssanova.design.design import Component, Design, Marginal
+from ssanova.design.seasons import apart_from, seasons_beside
 from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import FormulaError
 from ssanova.formula import Factor, Term
@@ -48,17 +50,25 @@ def build_design(
     terms = sorted(terms, key=lambda term: _canonical_place(term, description))
     ranks, sigmas = ranks or {}, sigmas or {}
     marginals: list[Marginal] = []
-    spaces: dict[Factor, list[tuple[int, Subspace]]] = {}
-    for factor, rank in _marginal_ranks(terms, description, ranks).items():
-        found = subspaces_of(factor, description, rank, sigmas.get(factor.label))
-        spaces[factor] = list(enumerate(found, len(marginals)))
-        marginals += [Marginal(factor.label, factor.names, subspace.basis) for subspace in found]
+    whole = {
+        factor: subspaces_of(factor, description, rank, sigmas.get(factor.label))
+        for factor, rank in _marginal_ranks(terms, description, ranks).items()
+    }
+
+    @cache
+    def spaces(factor: Factor, seasons: tuple[Factor, ...]) -> list[tuple[int, Subspace]]:
+        found, first = whole[factor], len(marginals)
+        if seasons:
+            found = apart_from({s: whole[s] for s in seasons}, factor, found, description)
+        marginals.extend(Marginal(factor.label, factor.names, each.basis) for each in found)
+        return list(enumerate(found, first))
 
     components: list[Component] = []
     start, room = 1, MOST_COEFFICIENTS // n_functions - 1
     for term in terms:
         factors = sorted(term.factors, key=lambda f: (f.kernel.is_random, _places(f, description)))
-        for choice in product(*(spaces[factor] for factor in factors)):
+        own = {f: spaces(f, seasons_beside(f, term, terms, description)) for f in term.factors}
+        for choice in product(*(own[factor] for factor in factors)):
             places, parts = zip(*choice, strict=True)
             kinds = tuple(parts[factors.index(factor)].name for factor in term.factors)
             name = "×".join(kinds)

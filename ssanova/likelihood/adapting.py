@@ -72,7 +72,10 @@ class AdaptingFit:
 
     def at_ranks(self, raised: Mapping[ComponentKey, int]) -> "AdaptingFit | None":
         setting = self._setting({**ranks_of(self.design), **raised}, self.sigmas)
-        offsets = self.solution.position.offsets.copy()
+        # A trend's curve may come or go, as it outgrows a season or the season outgrows it.
+        tuned = dict(zip(_keys(self.design), self.solution.position.offsets.T, strict=True))
+        first = np.zeros(setting.family.n_functions)
+        offsets = np.column_stack([tuned.get(key, first) for key in _keys(setting.design)])
         for place, component in enumerate(setting.design.penalized):
             # A signal past the present features has had no say in their λ.
             if (component.term, component.name) in raised:
@@ -130,6 +133,10 @@ def design_at(
     return build_design(
         description, ranks, sigmas, penalize_all=options.select, n_functions=family.n_functions
     )
+
+
+def _keys(design: Design) -> list[ComponentKey]:
+    return [(component.term, component.name) for component in design.penalized]
 
 
 def ranks_of(design: Design) -> dict[ComponentKey, int]:
