@@ -18,6 +18,7 @@ SECTIONS = (
     "regression",
     "svm",
     "competing_risks",
+    "series",
     "coverage",
     "dispersion",
     "few_events",

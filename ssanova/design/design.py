@@ -9,6 +9,7 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.kernels.mercer import Basis
 
 Values = Mapping[str, FloatArray]
+BEYOND = "beyond"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Component:
     def is_random(self) -> bool:
         """Its last marginal is then that of the groups, which vary fastest along its columns."""
         return "random" in self.parts
+
+    @property
+    def is_beyond(self) -> bool:
+        """Zero on all the training rows: it only widens the intervals of forecasts."""
+        return BEYOND in self.parts
 
     @property
     def columns(self) -> slice:

@@ -6,6 +6,7 @@ the columns is zero on all the rows but a few, it picks those rows out of every 
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ def disclosures(
     """Each reason, as a clause. Without any, no row is known to be recoverable."""
     if census is None:
         return ["it was read from a file of format 1, which does not say whether it shows rows"]
+    design = replace(design, components=tuple(c for c in design.components if not c.is_beyond))
     reasons = [
         *_too_few_rows(schema, design, census, n),
         *_small_cells(schema, design, census),

@@ -27,7 +27,8 @@ class SmoothedPart(NamedTuple):
 
 def components_in_order(functions: LikelihoodFunctions) -> list[Component]:
     terms, by_name = functions.predictors.schema.formula.terms, attrgetter("name")
-    return [c for term in terms for c in sorted(functions.design.of_term(term.label), key=by_name)]
+    found = (c for term in terms for c in sorted(functions.design.of_term(term.label), key=by_name))
+    return [component for component in found if not component.is_beyond]
 
 
 def logits_in_order(functions: LikelihoodFunctions) -> list[tuple[int, Any]]:

@@ -30,6 +30,11 @@ class SplineBasis:
     coefficients: FloatArray  # (powers, features, pieces), about each piece's nearest left knot
     eigenvalues: FloatArray
 
+    @property
+    def is_natural_cubic(self) -> bool:
+        """If so, it goes on in a straight line beyond each end."""
+        return len(self.coefficients) == 4 and not self.is_periodic
+
     def features(self, points: FloatArray) -> FloatArray:
         return self.at(self.to_unit(points[0]))
 

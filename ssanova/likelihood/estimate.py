@@ -124,3 +124,42 @@ class Estimate:
         correlating = self.correlating
         hessian = self.hessian + replace(correlating, dense=self.groups.adjustment)
         return hessian, self.score - correlating @ self.coefficients
+
+    def with_unseen(self, design: Design, is_new: BoolArray, precision: FloatArray) -> "Estimate":
+        """On a design with further dense columns, which are zero at every training row.
+
+        `precision` is theirs, as (functions, new columns).
+        """
+        layout = replace(self.layout, design=design)
+        new = layout.places[:, is_new]
+        old = np.delete(np.arange(layout.size), new)
+        dense = old[: self.layout.n_dense]
+
+        def vector(own: FloatArray, filling: FloatArray | float = 0.0) -> FloatArray:
+            whole = np.empty(layout.size)
+            whole[old], whole[new] = own, filling
+            return whole
+
+        def columns(own: FloatArray) -> FloatArray:
+            whole = np.zeros((len(own), layout.n_dense))
+            whole[:, dense] = own
+            return whole
+
+        def square(own: FloatArray) -> FloatArray:
+            return columns(columns(own).T)
+
+        def matrix(own: BlockMatrix) -> BlockMatrix:
+            return replace(own, dense=square(own.dense), cross=columns(own.cross))
+
+        return replace(
+            self,
+            layout=layout,
+            coefficients=vector(self.coefficients),
+            score=vector(self.score),
+            precision=vector(self.precision, precision),
+            edf=vector(self.edf),
+            hessian=matrix(self.hessian),
+            score_variance=self.score_variance and matrix(self.score_variance),
+            sandwich=self.sandwich and replace(self.sandwich, meat=square(self.sandwich.meat)),
+            groups=self.groups and replace(self.groups, adjustment=square(self.groups.adjustment)),
+        )

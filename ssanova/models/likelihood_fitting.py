@@ -15,6 +15,7 @@ from ssanova.inference.sandwich import design_sandwich
 from ssanova.inference.thin_axes import thin_axes
 from ssanova.likelihood.adaptive import completed
 from ssanova.likelihood.criteria import CRITERIA
+from ssanova.likelihood.detail import with_fading_detail
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.solving import FitOptions, TunedFit
@@ -90,7 +91,7 @@ def fit_model(
             has_clusters = "cluster" in training.roles
             sandwich = design_sandwich(loss, estimate, has_clusters, training.stratum_sizes)
             estimate = replace(estimate, sandwich=sandwich)
-        fit = as_fit(estimate, tuning)
+        fit = as_fit(with_fading_detail(estimate), tuning)
     if not tuning.converged:
         what = "the search for λ" if solution.final.converged else "Newton-Raphson"
         warn(f"{what} did not converge; the fit is the best that was found", ConvergenceWarning)

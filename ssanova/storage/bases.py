@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ssanova.errors import DataError
+from ssanova.kernels.fading import BEYOND_FEATURES, BeyondBasis, FadingBasis
 from ssanova.kernels.functions import UserKernel
 from ssanova.kernels.gaussian import GaussianKernel
 from ssanova.kernels.kernel import Kernel
@@ -43,6 +44,20 @@ def _spline(node: Node, place: BasisPlace) -> Document:
         "knots": knots,
         "coefficients": node["coefficients"].array(None, place.n_features, len(knots) + 1),
     }
+
+
+def _fading(node: Node, place: BasisPlace) -> Document:
+    detail = node["detail"].array(place.n_features, 2)
+    return _spline(node, place) | {"detail": detail, "length": node["length"].positive()}
+
+
+def _beyond(node: Node, place: BasisPlace) -> Document:
+    node.need(place.n_variables == 1 and place.n_features == BEYOND_FEATURES)
+    variances = {key: node[key].number() for key in ("detail", "bending")}
+    node.need(min(variances.values()) >= 0)
+    lengths = {key: node[key].positive() for key in ("width", "length")}
+    doubt = node["doubt"].array(2, 2, 2)
+    return {"lower": node["lower"].number(), "doubt": doubt, **lengths, **variances}
 
 
 def _linear(node: Node, place: BasisPlace) -> Document:
@@ -93,6 +108,8 @@ def _own(node: Node, place: BasisPlace) -> Document:
 # Each kind's class, and the reader of its fields but `eigenvalues`.
 _KINDS: Mapping[str, tuple[Any, Callable[[Node, BasisPlace], Document]]] = {
     "spline": (SplineBasis, _spline),
+    "fading": (FadingBasis, _fading),
+    "beyond": (BeyondBasis, _beyond),
     "linear": (LinearBasis, _linear),
     "levels": (LevelBasis, _levels),
     "indicators": (IndicatorBasis, _indicators),

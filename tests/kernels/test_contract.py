@@ -73,8 +73,9 @@ def test_random_intercepts_are_the_nominal_kernel_up_to_centring(frame):
     assert_close(closed.centred(matrix), closed.nominal(frame.g.to_numpy()))
 
 
-def test_a_cubic_continues_as_a_line_with_its_end_slope(frame):
-    fit = ssanova.regression("y ~ b", frame, lambdas=1e-6)
+def test_a_cubic_without_fine_detail_continues_as_a_line_with_its_end_slope(frame):
+    fit = ssanova.regression("y ~ b", frame, lambdas=1e-4)
+    assert 3 < fit.edf < 8
     with pytest.warns(ssanova.DataWarning, match="outside the training range of b"):
         values = fit.predict({"b": frame.b.max() + np.array([-1e-4, 0, 50, 100])}).to_numpy()
     slopes = np.diff(values) / [1e-4, 50, 50]
