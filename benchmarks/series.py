@@ -11,9 +11,21 @@ from statistics import fmean, geometric_mean
 
 import numpy as np
 
-from benchmarks.harness import Row, Table, at_least, at_most, number, timed_r
+import ssanova
+from benchmarks.harness import (
+    Row,
+    Table,
+    at_least,
+    at_most,
+    between,
+    number,
+    r_data,
+    timed,
+    timed_r,
+)
 from benchmarks.peers import MGCV
 from benchmarks.real_series import RealSeries, real_series
+from benchmarks.serial_noise import NULL_CASES, simulated_series
 
 # Of `RealSeries.forecasts` under release 0.1, in the order of `real_series`.
 FIRST_RELEASE = (
@@ -30,10 +42,35 @@ FIRST_RELEASE = (
     117.8,
     79.49,
 )
+RUNS, PLAIN_RUNS = 400, 100
+_OVARY = (
+    "follicles ~ linear(sin(2*pi*Time)) + linear(cos(2*pi*Time)) + ar1(Time, by=Mare)",
+    "follicles ~ sin(2*pi*Time) + cos(2*pi*Time), d, correlation = corCAR1(form = ~ Time | Mare)",
+)
+# A package, its data set, and one model for ssanova and for nlme.
+NLME = (
+    (
+        "datasets",
+        "LakeHuron",
+        "value ~ linear(time) + ar1(time)",
+        "gls(value ~ time, d, corAR1(form = ~ time))",
+    ),
+    ("nlme", "Ovary", _OVARY[0], f"gls({_OVARY[1]})"),
+    ("nlme", "Ovary", f"{_OVARY[0]} + random(Mare)", f"lme({_OVARY[1]}, random = ~ 1 | Mare)"),
+    (
+        "nlme",
+        "BodyWeight",
+        "weight ~ linear(Time)*random(Rat) + nominal(Diet) + ar1(Time, by=Rat)",
+        "lme(weight ~ Time + factor(Diet), d, ~ Time | Rat, corCAR1(form = ~ Time | Rat))",
+    ),
+)
 
 
 def run() -> Iterator[Table]:
     yield from _forecasts()
+    yield _agreement()
+    yield _sizes()
+    yield _cost()
 
 
 def _mgcv_error(series: RealSeries) -> float:
@@ -68,3 +105,44 @@ def _forecasts() -> Iterator[Table]:
     mean = fmean(row.figure for row in coverages if row.figure is not None)
     coverages.append(Row("mean", figure=mean, target=at_least(0.85)))
     yield Table("95% prediction intervals", coverages, figure="coverage", digits=2)
+
+
+def _agreement() -> Table:
+    rows = []
+    for package, item, formula, code in NLME:
+        frame, report = r_data(package, item), "unname(t(summary(fit)$tTable[, 1:2]))"
+        peer = timed_r(code, {"d": frame}, setup="library(nlme)", report=report, runs=1)
+        ours, (estimates, errors) = ssanova.regression(formula, frame).coefficients, peer.value
+        case, shift = f"{item}, `{code[:3]}`", np.abs((ours["estimate"] - estimates) / errors).max()
+        rows += [
+            Row(f"{case}: estimates, in standard errors", figure=shift, target=at_most(0.25)),
+            Row(
+                f"{case}: standard errors, as a share",
+                figure=np.abs(ours["se"] / errors - 1).max(),
+                target=at_most(0.05),
+            ),
+        ]
+    return Table("`ar1()` against nlme", rows, figure="largest difference", digits=1)
+
+
+def _sizes() -> Table:
+    rows = []
+    for case in NULL_CASES:
+        size = fmean(case.rejects(seed, True) for seed in range(RUNS))
+        plain = fmean(case.rejects(seed, False) for seed in range(PLAIN_RUNS))
+        rows.append(Row(case.name, peer=f"{plain:.2f}", figure=size, target=between(0.03, 0.075)))
+    note = (
+        f"Simulated noise with a correlation of 0.6 or 0.7 between neighbours, and a term without "
+        f"effect. There are {RUNS} runs, so a size has a standard error of 0.011; {PLAIN_RUNS} "
+        "without `ar1()`."
+    )
+    return Table("Size of 5% tests", rows, note, peer="without `ar1()`", figure="with it", digits=2)
+
+
+def _cost() -> Table:
+    def seconds(n: int) -> float:
+        frame = simulated_series(np.random.default_rng(0), n, 0.7)
+        return timed(lambda: ssanova.regression("y ~ t + x + ar1(t)", frame)).seconds
+
+    rows = [Row(f"{n:,} rows", figure=seconds(n)) for n in (3_000, 30_000, 300_000)]
+    return Table("Time of `y ~ t + x + ar1(t)`, simulated", rows, figure="seconds", digits=2)

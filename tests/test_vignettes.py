@@ -132,6 +132,16 @@ def test_ozone(run):
     assert low > high
 
 
+def test_forecasting(run):
+    results = run("forecasting")
+    means, effects = results["scores"].mean(), results["effects"].astype(float)
+    assert results["fit"].edf > 40 and means["covered"] > 0.9
+    assert means["forecast"] < min(means["line"], means["last slope"])
+    assert "ar1(time)" in str(results["independent"])
+    assert (effects["ratio_upper"] / effects["ratio_lower"]).is_monotonic_increasing
+    assert effects["ratio"].between(0.76, 0.86).all() and effects["ratio_upper"].max() < 1
+
+
 def test_lakes(run):
     results = run("lakes")
     calcium, place, interaction = results["terms"]["p_value"]

@@ -1,6 +1,7 @@
 """A design at some rows: the products that every pass is made of."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
@@ -48,6 +49,13 @@ class DesignMatrix:
                 design.of_term(term), values
             )
         self._tiers = [_TierRows(layout.design, t, values, n_rows, term) for t in layout.tiers]
+
+    def combined(self, rows: IntArray, factors: FloatArray) -> "DesignMatrix":
+        """Its row i is Σ_j factors[j, i] X[rows[j, i]]. Rows that are summed share their groups."""
+        other = copy(self)
+        other.features = np.einsum("cji,ji->ci", self.features.take(rows, axis=1), factors)
+        other._tiers = [tier.combined(rows, factors) for tier in self._tiers]
+        return other
 
     def predict(self, coefficients: FloatArray) -> FloatArray:
         """Xβ: (functions, columns) → (functions, rows)."""
@@ -145,6 +153,13 @@ class _TierRows:
         self.codes = codes.clip(0)
         self.matrix = _by_group(self.features, self.codes, self.n_groups)
 
+    def combined(self, rows: IntArray, factors: FloatArray) -> "_TierRows":
+        other = copy(self)
+        other.features = np.einsum("jic,ji->ic", self.features[rows], factors)
+        other.codes = self.codes[rows[0]]
+        other.matrix = _by_group(other.features, other.codes, self.n_groups)
+        return other
+
     def weighted(self, weights: FloatArray) -> Sparse:
         entries, matrix = (self.features * weights[:, None]).ravel(), self.matrix
         return sparse.csc_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
@@ -158,12 +173,16 @@ def _by_group(entries: FloatArray, codes: IntArray, n_groups: int) -> Sparse:
     return sparse.csc_array((entries.ravel(), places, starts), shape=(n_groups * width, n_rows))
 
 
-def in_blocks(layout: Layout, table: Table) -> Iterator[tuple[Table, DesignMatrix]]:
+def block_rows(layout: Layout) -> int:
     width = layout.dense_design.n_columns
     most_rows = min(_BLOCK_ROWS * (1 if width > 8 else 8), max(1024, _MOST_BLOCK_CELLS // width))
     # A block's sums have a part for every group, which must not outweigh its rows.
-    most_rows = max(most_rows, layout.design.n_columns)
-    return ((own, DesignMatrix(layout, own.values, len(own))) for own in table.split(most_rows))
+    return max(most_rows, layout.design.n_columns)
+
+
+def in_blocks(layout: Layout, table: Table) -> Iterator[tuple[Table, DesignMatrix]]:
+    blocks = table.split(block_rows(layout))
+    return ((own, DesignMatrix(layout, own.values, len(own))) for own in blocks)
 
 
 def evaluate(layout: Layout, coefficients: FloatArray, values: Values, n_rows: int) -> FloatArray:

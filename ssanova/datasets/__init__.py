@@ -1,17 +1,19 @@
 """Real and simulated data for examples, tests and benchmarks."""
 
-from ssanova.datasets.bundled import flchain, lake_acidity, landsat, ozone, wesdr
+from ssanova.datasets.bundled import co2, flchain, lake_acidity, landsat, ozone, seatbelts, wesdr
 from ssanova.datasets.clouds import simulated_clouds
 from ssanova.datasets.cohort import cohort_probabilities, simulated_cohort
 from ssanova.datasets.nhanes_cohort import nhanes
 
 __all__ = [
+    "co2",
     "cohort_probabilities",
     "flchain",
     "lake_acidity",
     "landsat",
     "nhanes",
     "ozone",
+    "seatbelts",
     "simulated_clouds",
     "simulated_cohort",
     "wesdr",

@@ -74,6 +74,44 @@ def ozone() -> pd.DataFrame:
     return _read("ozone")
 
 
+def co2() -> pd.DataFrame:
+    """Carbon dioxide in the air at Mauna Loa, each month from 1959 to 1997.
+
+    From Keeling and Whorf, by way of R's datasets package (GPL 2 or 3).
+
+    Returns
+    -------
+    DataFrame
+        `year`, `month` and `co2`, in parts per million.
+
+    Examples
+    --------
+    >>> co2().shape
+    (468, 3)
+    """
+    return _read("co2")
+
+
+def seatbelts() -> pd.DataFrame:
+    """Road casualties in Great Britain, each month from 1969 to 1984.
+
+    From Harvey and Durbin (1986), by way of R's datasets package (GPL 2 or 3).
+
+    Returns
+    -------
+    DataFrame
+        `year` and `month`; the numbers killed or seriously injured among `drivers`, and `front`
+        and `rear` passengers; `DriversKilled`, `VanKilled`, `kms` (distance driven), `PetrolPrice`,
+        and `law`, which is 1 once seat belts were compulsory.
+
+    Examples
+    --------
+    >>> seatbelts().shape
+    (192, 10)
+    """
+    return _read("seatbelts")
+
+
 def lake_acidity() -> pd.DataFrame:
     """The acidity of 112 lakes in the Blue Ridge, from the Eastern Lake Survey of 1984.
 

@@ -12,7 +12,7 @@ from ssanova.formula.variables import VariableReader
 from ssanova.kernels.kernel import Kernel
 from ssanova.kernels.table import AUTO, KERNELS, UserKernels, kernel_table
 
-_TAKEN_NAMES = {*KERNELS, *FUNCTIONS, "offset", AUTO.name}
+_TAKEN_NAMES = {*KERNELS, *FUNCTIONS, "offset", "ar1", AUTO.name}
 
 
 class FactorReader:

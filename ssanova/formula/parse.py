@@ -10,7 +10,7 @@ from ssanova.formula.expressions import Column, Expression
 from ssanova.formula.factors import FactorReader
 from ssanova.formula.rules import check_model
 from ssanova.formula.syntax import Chain, Invocation, Node, is_token, read_sides, summands
-from ssanova.formula.terms import Factor, Formula, Term
+from ssanova.formula.terms import Factor, Formula, Series, Term
 from ssanova.formula.tokens import Mistake, Place
 from ssanova.formula.variables import VariableReader
 from ssanova.kernels.table import AUTO, KERNELS, UserKernels
@@ -33,7 +33,7 @@ def parse_formula(
     columns
         The names of the table's columns.
     reserved
-        Columns that ``.`` leaves out, besides those of the response and the offsets.
+        Columns that ``.`` leaves out, besides those of the response, the offsets and ``ar1()``.
     user_kernels
         Further kernels by name, written ``name(x, ...)``.
     implied
@@ -71,21 +71,26 @@ def _parse(
     implied: str | None,
 ) -> Formula:
     left, right = read_sides(text)
-    variables = VariableReader(columns, [*KERNELS, "offset", *user_kernels])
+    variables = VariableReader(columns, [*KERNELS, "offset", "ar1", *user_kernels])
     response = _response(left, variables)
     offsets: dict[Expression, None] = {}
-    parts = []
+    parts, series = [], None
     for is_added, node in summands(right):
         if is_added and isinstance(node, Invocation) and node.function.text == "offset":
             offsets[_offset(node, variables)] = None
+        elif is_added and isinstance(node, Invocation) and node.function.text == "ar1":
+            if series:
+                raise Mistake(node.place, "a formula takes only one ar1()")
+            series = _series(node, variables, response)
         elif not _is_constant(is_added, node):
             parts.append((is_added, node))
     used = {*reserved, *(name for variable in (response, *offsets) for name in variable.columns)}
+    used.update(series.columns if series else ())
     others = (name for name in variables.columns if name not in used)
     expansion = expand(parts, FactorReader(variables, others, user_kernels))
     if implied is not None:
         expansion = _with_main_effect(expansion, implied, left.place)
-    formula = Formula(text, response, tuple(expansion.terms), tuple(offsets))
+    formula = Formula(text, response, tuple(expansion.terms), tuple(offsets), series)
     check_model(formula, expansion, left.place)
     return formula
 
@@ -110,6 +115,20 @@ def _offset(call: Invocation, variables: VariableReader) -> Expression:
     if len(call.arguments) != 1 or call.options:
         raise Mistake(call.place, "offset() takes one variable, as in offset(log(time))")
     return variables.variable(call.arguments[0])
+
+
+def _series(call: Invocation, variables: VariableReader, response: Expression) -> Series:
+    if len(call.arguments) != 1 or [name.text for name, _ in call.options] not in ([], ["by"]):
+        raise Mistake(call.place, "write ar1(time) or, for several series, ar1(time, by=subject)")
+    time = variables.variable(call.arguments[0])
+    by = variables.variable(call.options[0][1]) if call.options else None
+    if by is not None and not isinstance(by, Column):
+        raise Mistake(call.options[0][1].place, "by= takes a column, which names each row's series")
+    if set(response.columns) <= set((series := Series(time, by)).columns):
+        raise Mistake(
+            call.place, "the response cannot be a variable of ar1(), which takes its time"
+        )
+    return series
 
 
 def _is_constant(is_added: bool, node: Node) -> bool:

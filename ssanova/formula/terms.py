@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ssanova.formula.expressions import Expression
+from ssanova.formula.expressions import Column, Expression, written
 from ssanova.kernels.kernel import Kernel
 
 
@@ -50,6 +50,22 @@ class Term:
 
 
 @dataclass(frozen=True)
+class Series:
+    """`ar1(time, by=...)`. It describes the noise, so prediction reads neither variable."""
+
+    time: Expression
+    by: Column | None = None
+
+    @property
+    def label(self) -> str:
+        return f"ar1({written(self.time)}{f', by={written(self.by)}' if self.by else ''})"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.time.columns, *(self.by.columns if self.by else ()))
+
+
+@dataclass(frozen=True)
 class Formula:
     """A parsed formula. Terms run from main effects to higher orders, otherwise as written."""
 
@@ -57,6 +73,7 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...] = ()
+    series: Series | None = None
 
     @property
     def factors(self) -> tuple[Factor, ...]:

@@ -63,7 +63,7 @@ class VariableReader:
             raise Mistake(
                 node.function,
                 f"{name}() makes a term of its own, so it cannot stand "
-                + ("in an interaction, after '-', " if name == "offset" else "")
+                + ("in an interaction, after '-', " if name in ("offset", "ar1") else "")
                 + "inside a function or on the left of '~'",
             )
         if name not in FUNCTIONS:

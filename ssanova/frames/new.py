@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ssanova.arrays import BoolArray, FloatArray
 from ssanova.errors import DataError
+from ssanova.formula import Series
 from ssanova.frames.inputs import Header, as_frame, is_distributed, read_part
 from ssanova.frames.labels import in_order
 from ssanova.frames.rows import complete_rows, encode_options, encode_predictors, encode_response
@@ -48,6 +49,7 @@ def read_new(
     response: bool = False,
     roles: Mapping[str, Role] = {},
     censored: Censored = NO_CENSORING,
+    series: Series | None = None,
 ) -> NewRows:
     """Encode new rows as the training rows were.
 
@@ -62,6 +64,8 @@ def read_new(
         Whether to read the response too. A row without one is then incomplete.
     roles, censored
         As in `read_training`. Groups are coded afresh.
+    series
+        One whose variables are read too, as roles.
 
     Examples
     --------
@@ -83,6 +87,7 @@ def read_new(
     if roles:
         options, arrays = header.sort_options(roles)
         uses = uses.with_options(options)
+    uses = uses.with_series(series)
     keys = {name: header.key(name) for name in uses.inputs if name not in arrays}
     if not isinstance(frame, pd.DataFrame):
         frame = header.select(frame, list(keys))

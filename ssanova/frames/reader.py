@@ -30,7 +30,7 @@ from ssanova.frames.sampling_units import SamplingUnits
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.survey import Survey, Totals, report_missing, survey_rows
 from ssanova.frames.text import Evidence, Reading, decide
-from ssanova.frames.uses import Uses, two_ways
+from ssanova.frames.uses import TIME, Uses, two_ways
 from ssanova.frames.variables import build_schema, group_variables
 from ssanova.table import Table
 
@@ -144,7 +144,7 @@ class Reader:
         uses = self.uses.settled(categorical)
         readings = {name: decide(evidence[name], needs_numbers=True) for name in uses.numbers}
         for option, role in uses.options.items():
-            kind = readings[role.source].kind if role.kind == "number" else None
+            kind = readings[role.source].kind if role.kind == "number" and option != TIME else None
             if kind == "date" or (kind == "duration" and option in _MULTIPLIERS):
                 remedy = "" if option in _MULTIPLIERS else "; subtract the date of the start"
                 raise DataError(f"{option} must hold numbers, not {kind}s{remedy}")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from ssanova.arrays import FloatArray
-from ssanova.errors import DataError
+from ssanova.errors import DataError, FormulaError
 from ssanova.formula import parse_formula
 from ssanova.frames.distributed import read_partitions
 from ssanova.frames.inputs import Header, as_frame, is_distributed
@@ -48,6 +48,7 @@ def read_training(
     censored: Censored = NO_CENSORING,
     checks: Sequence[RowCheck] = (),
     implied: str | None = None,
+    without_series: str | None = None,
 ) -> Training:
     """Parse the formula, check the data and turn them into arrays.
 
@@ -74,6 +75,8 @@ def read_training(
         read, so a failure is raised by the first pass over the source.
     implied
         A column that is a main effect whether or not the formula names it.
+    without_series
+        Why the model refuses `ar1()`, if it does.
 
     Examples
     --------
@@ -95,13 +98,20 @@ def read_training(
         user_kernels=user_kernels,
         implied=implied,
     )
+    if parsed.series and without_series:
+        raise FormulaError(f"{without_series}; remove {parsed.series.label}")
     uses = uses_of(parsed).with_response(parsed.response, response == "classes", censored)
     chooser = None if subset is None else options.pop("subset").source
-    uses = uses.with_options(options)
+    uses = uses.with_options(options).with_series(parsed.series)
     inputs = dict.fromkeys(uses.inputs if chooser is None else (*uses.inputs, chooser))
     frame = header.select(data, [name for name in inputs if name not in arrays])
     reader = Reader(parsed, uses, arrays, missing, tuple(checks), chooser)
     if is_distributed(frame):
+        if parsed.series:
+            raise DataError(
+                f"{parsed.series.label} needs the rows in order of time, and so in memory; call "
+                ".compute() on the Dask frame, or use cluster= for errors that allow for series"
+            )
         encoder, source, units = read_partitions(reader, frame)
         table = frame = None
     else:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from ssanova.errors import FormulaError
-from ssanova.formula import Column, Expression, Formula
+from ssanova.formula import Column, Expression, Formula, Series
 from ssanova.frames.labels import Label
 
 
@@ -16,6 +16,7 @@ class _Censoring(enum.Enum):
 
 
 SURVEY_ROLES = frozenset({"weights", "cluster", "strata"})
+TIME, SERIES = "ar1 time", "ar1 by"  # the roles of a `Series`
 NO_CENSORING = _Censoring.NO_CENSORING
 Censored: TypeAlias = Label | _Censoring | None
 
@@ -69,6 +70,21 @@ class Uses:
         columns = tuple(name for name in self.columns if name not in numbers)
         return replace(
             self, columns=columns, numbers=_union(self.numbers, numbers), options=options
+        )
+
+    def with_series(self, series: Series | None) -> "Uses":
+        """Its variables are roles, but a gap in one drops the row, as the formula's others do."""
+        if series is None:
+            return self
+        time, roles = series.time, {SERIES: Role(series.by.name, "group")} if series.by else {}
+        return replace(
+            self,
+            columns=_union(self.columns, series.columns),
+            numbers=_union(self.numbers, time.columns),
+            computed=self.computed
+            if isinstance(time, Column)
+            else {**self.computed, time.label: time},
+            options={**self.options, TIME: Role(time.label), **roles},
         )
 
     def is_random(self, name: str) -> bool:

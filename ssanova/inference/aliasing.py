@@ -14,7 +14,8 @@ _FAINT_RIDGE = 1e-4
 
 def free_columns(design: Design) -> IntArray:
     """The constant's, and those of the components without a λ."""
-    return np.asarray(np.r_[(0, *(c.columns for c in design.components if c.parametric))])
+    free = (c.columns for c in design.components if c.parametric and not c.is_beyond)
+    return np.asarray(np.r_[(0, *free)])
 
 
 def without_ridge(estimate: Estimate, precision: FloatArray | None = None) -> FloatArray:

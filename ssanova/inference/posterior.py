@@ -77,8 +77,8 @@ class Posterior:
     def errors(self, variances: Callable[[Covariance], FloatArray]) -> Errors:
         """From the way to find some variances under a covariance.
 
-        Beside random terms, the degrees of freedom are Satterthwaite's: a treatment given to ten
-        groups is known to about ten, however many rows they have.
+        Beside random terms or `ar1()`, the degrees of freedom are Satterthwaite's: a treatment
+        given to ten groups is known to about ten, however many rows they have.
         """
         found = variances(self.covariance).clip(0)
         if not self._neighbours:
@@ -140,16 +140,22 @@ class Posterior:
     @cached_property
     def _neighbours(self) -> list[Covariance]:
         """The covariance, nudged along each direction in which the variances are uncertain."""
-        groups, own, found = self.estimate.groups, self.covariance, []
-        if not groups or self.estimate.sandwich:
+        estimate, own = self.estimate, self.covariance
+        if estimate.sandwich:
             return []
-        inverse, precisions = self.system.dense_inverse, groups.precisions
-        for direction, rise in enumerate(groups.dispersion_moves):
-            falls = [
-                p @ moves[direction] @ p for p, moves in zip(precisions, groups.moves, strict=True)
-            ]
-            change = own.scale * inverse @ self.system.reduced_blocks(falls) @ inverse
-            factor = 1 + _NUDGE * rise
+        moves: list[tuple[FloatArray, float]] = []  # the information's fall; log dispersion's rise
+        if groups := estimate.groups:
+            pairs = list(zip(groups.precisions, groups.moves, strict=True))
+            for direction, rise in enumerate(groups.dispersion_moves):
+                falls = [p @ each[direction] @ p for p, each in pairs]
+                moves.append((self.system.reduced_blocks(falls), rise))
+        if serial := estimate.serial:
+            moves.append((-serial.information_move, serial.dispersion_move))
+            if not groups and estimate.is_dispersion_profiled:
+                moves.append((0 * own.dense, (2 / self.df) ** 0.5))
+        inverse, found = self.system.dense_inverse, []
+        for fall, rise in moves:
+            change, factor = own.scale * inverse @ fall @ inverse, 1 + _NUDGE * rise
             found.append(
                 Covariance(self.system, own.dense * factor + _NUDGE * change, own.scale * factor)
             )

@@ -11,6 +11,10 @@ from ssanova.families import MeanFamily
 _LEAST_TAIL = 1e-300
 
 
+def pearson(family: MeanFamily, y: FloatArray, mean: FloatArray, trials: Any) -> FloatArray:
+    return np.asarray((y - mean) / np.sqrt((family.variance(mean) / trials).clip(_LEAST_TAIL)))
+
+
 def residual_columns(
     family: MeanFamily,
     dispersion: float,
@@ -34,7 +38,7 @@ def residual_columns(
     return {
         "fitted": mean,
         "response": error,
-        "pearson": error / np.sqrt((family.variance(mean) / trials).clip(_LEAST_TAIL)),
+        "pearson": pearson(family, y, mean, trials),
         "deviance": np.sign(error) * np.sqrt(trials * family.deviance(y, mean).clip(0)),
         "quantile": quantile,
     }

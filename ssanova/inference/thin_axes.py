@@ -39,7 +39,7 @@ _STEEPEST = 1e9  # in place of what overflows
 
 def thin_axes(loss: Loss, estimate: Estimate, description: Description) -> ThinAxes | None:
     """None, without a pass over the rows, where the information is ample."""
-    if estimate.family.has_dispersion:
+    if estimate.family.has_dispersion or estimate.serial:  # whose loss is itself a quadratic
         return None
     rows = _Passes(loss, estimate)
     axes = _unpenalized_axes(rows, estimate, description)

@@ -11,6 +11,7 @@ from ssanova.arrays import FloatArray
 from ssanova.design import Component, Description, Design, Ranks, build_design
 from ssanova.design.build import MOST_COEFFICIENTS
 from ssanova.families import Family, MeanFamily
+from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.solving import DesignFitter, FitOptions, Specification, TunedFit, WarmStart
 from ssanova.table import Table
 from ssanova.tuning.ranks import ComponentKey, grow_ranks
@@ -87,8 +88,10 @@ class AdaptingFit:
         margin = to_beat - grown.score
         if not (margin >= 0 and margin >= _chance_gain(self.solution, grown.solution)):
             return None
-        # What was taken for dispersion may have been this signal, and would hide a finer one.
+        # What was taken for dispersion or correlation may have been this signal, and hide another.
         better = self.solver.with_better_dispersion(grown.solution)
+        if isinstance(grown.solution.loss, AdaptiveLoss):
+            better = self.solver.with_better_parameters(grown.solution)
         return replace(self, solution=better) if better else grown
 
     def _with_best_parameters(self) -> "AdaptingFit":

@@ -86,18 +86,23 @@ def _readings(estimate: Estimate, component: Component) -> dict[int, _Reading]:
             others[axis] = 0
             curves = np.ravel_multi_index(tuple(others), others.max(axis=1) + 1)
             if max(np.bincount(curves, own).max() for own in edf) > _LEAST_EDF:
-                found[axis] = _read(estimate, component, basis, component.indices[axis])
+                found[axis] = _read(estimate, component, basis, component.indices[axis], curves)
     return found
 
 
 def _read(
-    estimate: Estimate, component: Component, spline: SplineBasis, indices: IntArray
+    estimate: Estimate,
+    component: Component,
+    spline: SplineBasis,
+    indices: IntArray,
+    curves: IntArray,
 ) -> _Reading:
     places, rho = estimate.layout.places[:, component.columns], spline.eigenvalues
     coefficients, edf = estimate.coefficients[places], estimate.edf[places].clip(1e-12, 1 - 1e-12)
     precision, leading = estimate.precision[places], np.flatnonzero(indices == 0)
-    # The component's curves keep the relative sizes that their λs and eigenvalues gave them.
-    shares = 1 / (precision * rho[indices])
+    # The component's curves differ in size, and are taken to be alike in all else.
+    moments = coefficients**2 + estimate.dispersion * (1 - edf) / precision
+    shares = np.array([np.bincount(curves, own)[curves] for own in moments]) + 1e-300
     shares /= shares[:, leading].sum()
     size = float(np.vdot(coefficients, coefficients)) or 1.0
     # Each coefficient without its own penalty, and the variance of that, on the scale of the grid.

@@ -61,6 +61,24 @@ class ThinAxes:
 
 
 @dataclass(frozen=True, eq=False)
+class SerialModel:
+    """The noise's correlation under `ar1()`, and how well the data determine it."""
+
+    correlation: float  # between rows one `step` apart in time
+    lower: float  # its 95% limits
+    upper: float
+    step: float
+    has_dispersion: bool  # counts then have one too
+    # For one standard error of it: the changes in the dense Hessian, and in log dispersion.
+    information_move: FloatArray
+    dispersion_move: float
+
+    def at(self, distances: FloatArray) -> FloatArray:
+        steps = distances / self.step
+        return np.asarray(self.correlation ** (np.rint(steps) if self.correlation < 0 else steps))
+
+
+@dataclass(frozen=True, eq=False)
 class Estimate:
     """The summed loss about the fit, which is all that inference needs of the rows."""
 
@@ -85,6 +103,7 @@ class Estimate:
     groups: GroupModel | None = None  # if random terms were integrated out
     aliased: FloatArray | None = None  # (directions, dense coefficients) that move no row
     thin: ThinAxes | None = None
+    serial: SerialModel | None = None  # if so, the loss is that of the noise's innovations
 
     @property
     def design(self) -> Design:
@@ -92,7 +111,8 @@ class Estimate:
 
     @property
     def is_dispersion_profiled(self) -> bool:
-        return self.family.has_dispersion and not self.is_dispersion_given
+        has_one = self.serial.has_dispersion if self.serial else self.family.has_dispersion
+        return has_one and not self.is_dispersion_given
 
     @property
     def dispersion_df(self) -> float:
@@ -106,6 +126,12 @@ class Estimate:
     def by_function(self) -> FloatArray:
         """The coefficients, as (functions, columns)."""
         return self.layout.by_function(self.coefficients)
+
+    @property
+    def n_free(self) -> float:
+        """What the restricted likelihood has left of n, after the unpenalized columns."""
+        penalized = sum(len(component.eigenvalues) for component in self.design.penalized)
+        return max(self.n - self.design.n_columns + penalized, 1.0)
 
     @property
     def correlating(self) -> BlockMatrix:
@@ -162,4 +188,8 @@ class Estimate:
             score_variance=self.score_variance and matrix(self.score_variance),
             sandwich=self.sandwich and replace(self.sandwich, meat=square(self.sandwich.meat)),
             groups=self.groups and replace(self.groups, adjustment=square(self.groups.adjustment)),
+            aliased=None if self.aliased is None else columns(self.aliased),
+            thin=self.thin and replace(self.thin, directions=columns(self.thin.directions)),
+            serial=self.serial
+            and replace(self.serial, information_move=square(self.serial.information_move)),
         )

@@ -1,6 +1,7 @@
 """What a likelihood fit estimates beside its terms: the constant fit, and further parameters."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -88,18 +89,25 @@ def _best_value(loss: Loss, family: Family, name: str, coefficients: FloatArray,
         summed, information = loss.total(coefficients, sums).T
         return np.asarray(summed + edf / 2 * np.log(information))
 
-    # Newton's method on differences: three values share a pass, which is dearer than they are.
-    here, longest, previous = math.log(getattr(family, name)), _LONGEST_STEP, 0.0
+    start, ends = math.log(getattr(family, name)), (math.log(lowest), math.log(highest))
+    return math.exp(lowest_by_differences(adjusted_losses, start, ends))
+
+
+def lowest_by_differences(
+    losses: Callable[[FloatArray], FloatArray], here: float, ends: tuple[float, float]
+) -> float:
+    """Newton's method in one parameter. Three values are asked for at once, to share a pass."""
+    longest, previous = _LONGEST_STEP, 0.0
     while True:
-        below, at, above = adjusted_losses(here + _GAP * np.arange(-1, 2)).tolist()
+        below, at, above = losses(here + _GAP * np.arange(-1, 2)).tolist()
         slope, bend = (above - below) / (2 * _GAP), (above - 2 * at + below) / _GAP**2
         if slope * previous > 0:  # the last step passed the minimum
             longest = abs(previous) / 2
         step = -slope / max(bend, abs(slope) / longest, 1e-300)
         if -slope * step < _LEAST_GAIN:
             break
-        previous = min(max(here + step, math.log(lowest)), math.log(highest)) - here
+        previous = min(max(here + step, ends[0]), ends[1]) - here
         here += previous
         if not abs(previous) >= _TOLERANCE:
             break
-    return math.exp(here)
+    return here

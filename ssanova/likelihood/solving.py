@@ -167,6 +167,8 @@ class DesignFitter:
         if isinstance(loss, AdaptiveLoss):
             if not (better := loss.refitted(solution.estimate())):
                 return None
+            if better.data is not loss.data:
+                self._constants.clear()
             self.loss, family = better, better.family
         elif solution.count_dispersion:
             return self.with_better_dispersion(solution)

@@ -10,7 +10,7 @@ from ssanova.losses.loss import Cut, Loss, RowBlock
 from ssanova.table import Table
 
 
-class _IndependentRows:
+class IndependentRows:
     def __init__(self, table: Table, matrix: DesignMatrix) -> None:
         self.table = self.units = table
         self.predict, self.project, self.gram = matrix.predict, matrix.project, matrix.gram
@@ -19,7 +19,7 @@ class _IndependentRows:
 
 
 def _cut(layout: Layout, table: Table) -> Iterator[RowBlock]:
-    return (_IndependentRows(*block) for block in in_blocks(layout, table))
+    return (IndependentRows(*block) for block in in_blocks(layout, table))
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,6 +117,10 @@ class MarginalLoss(AdaptiveLoss):
         known = None if estimate.is_dispersion_profiled else problem.dispersion
         return replace(self, family=found.family, parameters=found.parameters, dispersion=known)
 
+    def lowest_value(self, estimate: Estimate) -> float:
+        """The negative log-likelihood at these λs, and at the best covariances."""
+        return self._problem(estimate).solve(self.latest.parameters).value
+
     def completed(self, estimate: Estimate) -> tuple[Loss, Estimate]:
         problem, found = self._problem(estimate).with_dispersion(self.latest.parameters)
         if self.selects:

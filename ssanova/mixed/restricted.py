@@ -27,7 +27,7 @@ class RestrictedLikelihood:
         self._expansion, self._layout, self._covariances = expansion, layout, covariances
         self._precision = np.pad(precision, (0, layout.size - layout.n_dense))
         self._least = 1e-12 * expansion.loss + 1e-300  # a response without noise has no optimum
-        self.n_free, self._given = max(n_free, 1.0), given
+        self.n_free, self._given = n_free, given
         self.coefficients, self.dispersion = expansion.coefficients, 1.0  # at the last point
 
     def __call__(self, point: FloatArray) -> tuple[float, FloatArray]:

@@ -218,15 +218,12 @@ class VarianceProblem:
                 self._axes[0],
                 self.dispersion,
             )
-        unpenalized = fixed.design.n_columns - sum(
-            len(c.eigenvalues) for c in fixed.design.penalized
-        )
         return RestrictedLikelihood(
             joint.expand(self._start),
             joint.layout,
             self._covariances,
             fixed.precision,
-            fixed.n - unpenalized,
+            fixed.n_free,
             fixed.dispersion if fixed.is_dispersion_given else None,
         )
 

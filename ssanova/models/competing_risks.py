@@ -108,6 +108,7 @@ def competing_risks(
             censored=censored,
             checks=TIME_CHECKS,
             implied=time,
+            without_series="competing_risks has one outcome a person, and so no series of them",
         )
         check_follow_up(training, time, entry)
         _check_censoring(training, labels)

@@ -70,10 +70,14 @@ class Fit:
         return self
 
     def __repr__(self) -> str:
-        return str(summarise_fit(self.record, self.functions))
+        return str(summarise_fit(self.record, self.functions, self._checks()))
 
     def _repr_html_(self) -> str:
-        return summarise_fit(self.record, self.functions).html()
+        return summarise_fit(self.record, self.functions, self._checks()).html()
+
+    def _checks(self) -> list[str]:
+        """What the summary has to say of the training rows, if they are at hand."""
+        return []
 
     @property
     def record(self) -> FitRecord:

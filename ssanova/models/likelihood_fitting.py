@@ -24,6 +24,7 @@ from ssanova.mixed.marginal import with_groups_integrated
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
 from ssanova.progress import progress_bar
+from ssanova.serial.loss import with_serial_noise
 from ssanova.threads import single_threaded_blas
 from ssanova.tuning.record import Tuning
 
@@ -70,7 +71,10 @@ def fit_model(
 
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)
-        fixed, loss = with_groups_integrated(description, loss, options)
+        if training.schema.formula.series:
+            fixed, loss = with_serial_noise(training, description, loss.family, options)
+        else:
+            fixed, loss = with_groups_integrated(description, loss, options)
         solution = fit_likelihood(fixed, loss, options, class_mass)
         tuning = _tuning(solution, labels)
         if callable(criterion):

@@ -114,6 +114,7 @@ def msvm(
             weights=weights,
             missing=missing,
             user_kernels=kernels,
+            without_series="msvm has no model of the noise",
         )
         table, classes = training.table, training.schema.response.levels
         assert table is not None

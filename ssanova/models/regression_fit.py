@@ -11,13 +11,17 @@ import pandas as pd
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.estimands.mean import Mean
+from ssanova.formula import Column, Series
 from ssanova.frames import read_new
+from ssanova.frames.uses import SERIES, TIME
 from ssanova.inference import curves
 from ssanova.inference.calibration import calibration, evaluate
 from ssanova.inference.contrasts import contrast
 from ssanova.inference.display import shown_as, shown_column
 from ssanova.inference.intervals import intervals
-from ssanova.inference.residuals import residual_columns
+from ssanova.inference.linearised import take
+from ssanova.inference.neighbours import Neighbours, correlation_frame, strongest_correlation
+from ssanova.inference.residuals import pearson, residual_columns
 from ssanova.models.fit import lazy_on_dask, method_on
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import read_seed
@@ -112,26 +116,65 @@ class RegressionFit(LikelihoodFit):
         >>> round(float(fit.residuals()["quantile"].std()), 1)
         1.0
         """
-        if data is None:
-            if self.training_frame is None:
-                raise DataError("a loaded or Dask fit keeps no rows; pass them, as residuals(data)")
-            data, trials = self.training_frame, self.training_trials
+        data, trials = self._rows(data, trials)
         estimand, generator = self.estimand, np.random.default_rng(read_seed(random_state))
         rows, y = estimand.observed(data, trials)
         mean, trials = estimand.means(rows), rows.roles.get("trials", 1)
         columns = residual_columns(estimand.family, self.dispersion, y, mean, trials, generator)
         return pd.DataFrame({name: rows.expand(c) for name, c in columns.items()}, rows.index)
 
+    def residual_correlation(
+        self, x: str | None = None, *, by: str | None = None, data: Any = None, trials: Any = None
+    ) -> pd.DataFrame:
+        """The correlation of Pearson residuals with their neighbours' along a column.
+
+        Parameters
+        ----------
+        x, by : str, optional
+            The column that orders the rows, and one whose levels are separate series. By default
+            they are those of `ar1()`. Rows that share both are pooled.
+        data, trials
+            As in `residuals`. The rows fitted have only the formula's columns.
+
+        Returns
+        -------
+        DataFrame
+            `lag`, in rows; the median `distance` in `x`; `correlation`; the `limit` within which
+            95% would lie if rows were independent; and the correlation that was `fitted`.
+
+        Examples
+        --------
+        >>> import ssanova
+        >>> days = ssanova.datasets.ozone()
+        >>> fit = ssanova.regression("upo3 ~ sbtp", days)
+        >>> round(float(fit.residual_correlation("day", data=days)["correlation"][0]), 1)
+        0.3
+        """
+        series, (data, trials) = self._series(x, by), self._rows(data, trials)
+        residuals = self.residuals(data, trials=trials)["pearson"].to_numpy()
+        rows = read_new(self.schema, data, response=True, series=series)
+        groups = rows.roles.get(SERIES, np.zeros(len(rows.offset)))
+        neighbours = Neighbours.of(rows.roles[TIME], groups, residuals[rows.complete])
+        serial = self.estimate.serial if series == self.schema.formula.series else None
+        frame = correlation_frame(neighbours, serial.at if serial else None)
+        if frame.empty:
+            raise DataError(f"too few rows follow another along {series.time.label!r}")
+        return frame
+
     def plot_residuals(
         self,
         x: str | None = None,
         *,
+        correlation: bool = False,
+        by: str | None = None,
         data: Any = None,
         trials: Any = None,
         labels: Labels = None,
         ax: Axes | None = None,
     ) -> Figure:
         """Draw the quantile `residuals`: four checks, or one against the variable `x` or "fitted".
+
+        With `correlation`, it draws `residual_correlation(x, by=by)`.
 
         Examples
         --------
@@ -140,9 +183,19 @@ class RegressionFit(LikelihoodFit):
         >>> len(fit.plot_residuals().axes)
         4
         """
-        from ssanova.plots.residuals import residual_trend_figure, residuals_figure
+        from ssanova.plots.residuals import (
+            correlation_figure,
+            residual_trend_figure,
+            residuals_figure,
+        )
 
         schema, data_used = self.schema, self.functions.predictors.rows_to_draw(data)
+        if correlation:
+            name = style_of(schema, labels).name(self._series(x, by).time.label)
+            frame = self.residual_correlation(x, by=by, data=data, trials=trials)
+            return correlation_figure(frame, name, ax)
+        if by is not None:
+            raise DataError("by is for correlation=True")
         frame = self.residuals(data, trials=trials)
         name = style_of(schema, labels).name(schema.response.name)
         defaults = {"fitted": f"Fitted {name}", "observed": f"Observed {name}"}
@@ -157,3 +210,37 @@ class RegressionFit(LikelihoodFit):
                 shown_as(x)
             )
         return residual_trend_figure(along[kept], frame["quantile"][kept], style, ax)
+
+    def _rows(self, data: Any, trials: Any) -> tuple[Any, Any]:
+        if data is not None:
+            return data, trials
+        if self.training_frame is None:
+            raise DataError("a loaded or Dask fit keeps no rows; pass them, as data=frame")
+        return self.training_frame, self.training_trials
+
+    def _series(self, x: str | None, by: str | None) -> Series:
+        fitted = self.schema.formula.series
+        if fitted and x in (None, fitted.time.label):
+            return fitted if by is None else Series(fitted.time, Column(by))
+        if x is None:
+            raise DataError("name the column that orders the rows, such as x='date'")
+        return Series(Column(x), None if by is None else Column(by))
+
+    def _checks(self) -> list[str]:
+        if self.training_frame is None or self.schema.formula.series:
+            return []
+        rows, y = self.estimand.observed(self.training_frame, self.training_trials)
+        family, trials = self.estimand.family, np.broadcast_to(rows.roles.get("trials", 1), len(y))
+
+        def residuals(some: Any) -> FloatArray:
+            mean = family.mean(self.functions.logits(take(rows.values, some), rows.offset[some])[0])
+            return pearson(family, y[some], mean, trials[some])
+
+        if not (found := strongest_correlation(self.schema, rows.values, residuals)):
+            return []
+        correlation, x, by = found
+        return [
+            f"residuals that are neighbours in {x}{f' within {by}' if by else ''} have a "
+            f"correlation of {correlation:.2f}: either the model misses a pattern, or the rows are "
+            f"a series, and tests need {self._series(x, by).label}"
+        ]

@@ -64,7 +64,7 @@ class SummaryText:
         )
 
 
-def summarise_fit(record: FitRecord, functions: Functions) -> SummaryText:
+def summarise_fit(record: FitRecord, functions: Functions, checks: Sequence[str]) -> SummaryText:
     data, details = record.data, record.details
     if isinstance(functions, MachineFunctions):
         assert isinstance(details, MSVMDetails)
@@ -83,7 +83,7 @@ def summarise_fit(record: FitRecord, functions: Functions) -> SummaryText:
     rows = f"{data.n_rows:,} rows used, {data.n_dropped:,} dropped for missing values"
     if data.n != data.n_rows:
         rows += f"; they count as {data.n:,.10g}"
-    lines = [rows, *about, *repr(record.tuning).split("\n"), *notes]
+    lines = [rows, *about, *repr(record.tuning).split("\n"), *notes, *checks]
     if dropped := dropped_terms(functions):
         lines.append(f"dropped terms: {', '.join(dropped)}")
     return SummaryText(f"{title}: {data.schema.formula.text}", lines, tables)
@@ -163,13 +163,20 @@ def _dispersion(estimate: Estimate) -> list[str]:
         return [f"{text} (overdispersed: tuning, intervals and tests allow for it)"]
     if found:
         return [f"{text} (estimated at {found.value:.3g}, which is not clearly above 1)"]
-    return [text] if estimate.family.has_dispersion else []
+    return [text] if estimate.is_dispersion_profiled else []
 
 
 def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
     lines = _widths(functions.estimate.sigmas)
     if functions.estimate.groups:
         lines += _group_lines(functions)
+    if (serial := functions.estimate.serial) and (
+        series := functions.predictors.schema.formula.series
+    ):
+        lines.append(
+            f"{series.label}: correlation {serial.correlation:.3f} (95% limits {serial.lower:.3f} "
+            f"to {serial.upper:.3f}) at a distance of {serial.step:.4g}"
+        )
     if design := functions.estimate.sandwich:
         lines.append(
             f"design-based intervals: {design.n_clusters:,.0f} sampling units in "
@@ -184,6 +191,8 @@ def _group_lines(functions: LikelihoodFunctions) -> list[str]:
     method = "the marginal likelihood (Laplace)"
     if estimate.family.has_dispersion:
         method = "the restricted likelihood (REML)"
+    if estimate.serial and not estimate.family.is_quadratic:
+        method = "penalized quasi-likelihood"
     random = (c for c in components_in_order(functions) if c.parts == ("random",))
     sizes = ", ".join(f"{c.term} ({estimate.design.n_groups(c):,})" for c in random)
     lines = [f"groups: {sizes}", f"variance components, unless λ was given, by {method}"]

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 
 from ssanova.plots import canvas
 from ssanova.plots.scales import is_levels, numbers, value_axis, variable_axis
-from ssanova.plots.style import CLASS_COLOURS, FAINT, INK, Style
+from ssanova.plots.style import CLASS_COLOURS, FAINT, INK, NORMAL, Style
 
 _MOST_POINTS = 4000
 _ROWS_A_BIN, _MOST_BINS = 30, 12  # of the running quartiles
@@ -35,6 +36,25 @@ def residual_trend_figure(
 ) -> Figure:
     figure, (panel,) = canvas.panels(1, ax)
     _against(panel, x, residuals, style)
+    canvas.make_room([panel], ax)
+    return figure
+
+
+def correlation_figure(frame: pd.DataFrame, along: str, ax: Axes | None = None) -> Figure:
+    """From `lag`, `correlation`, `limit` and `fitted`: spikes, over what the model expects."""
+    figure, (panel,) = canvas.panels(1, ax)
+    lags, found = frame["lag"].to_numpy(), frame["correlation"]
+    edges, limits = np.append(lags - 0.5, lags[-1] + 0.5), frame["limit"].to_numpy()
+    panel.stairs(limits, edges, baseline=-limits, fill=True, color=FAINT, alpha=0.25, linewidth=0)
+    canvas.guide(panel, 0)
+    panel.vlines(lags, 0, found, color=CLASS_COLOURS[0], linewidth=1.2)
+    panel.scatter(lags, found, 12, CLASS_COLOURS[0], linewidths=0, zorder=3)
+    if frame["fitted"].any():
+        panel.plot(lags, frame["fitted"], color=CLASS_COLOURS[1], linewidth=1.5, label="Fitted ar1")
+        panel.legend(frameon=False, fontsize=NORMAL, loc="upper right")
+    value_axis(panel, "x", f"Lag along {along}")
+    value_axis(panel, "y", "Correlation of residuals")
+    panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     canvas.make_room([panel], ax)
     return figure
 

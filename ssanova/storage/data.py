@@ -7,7 +7,7 @@ from typing import get_args
 from ssanova.design.census import Census, RareEnd, Tally
 from ssanova.design.summaries import PairSummary, Summaries, Summary
 from ssanova.errors import DataError, FormulaError
-from ssanova.formula import Factor, Formula, Term
+from ssanova.formula import Factor, Formula, Series, Term
 from ssanova.formula.expressions import Call, Column, Expression, Number
 from ssanova.frames import Schema
 from ssanova.frames.schema import Variable, VariableKind
@@ -56,11 +56,14 @@ def read_data(node: Node, kernels: UserKernels) -> DataRecord:
 
 
 def _write_formula(formula: Formula) -> Document:
+    series = formula.series
     return {
         "text": formula.text,
         "response": _write_expression(formula.response),
         "terms": [[*map(_write_factor, term.factors)] for term in formula.terms],
         "offsets": [*map(_write_expression, formula.offsets)],
+        "series": series
+        and {"time": _write_expression(series.time), "by": series.by and series.by.name},
     }
 
 
@@ -68,7 +71,13 @@ def _read_formula(node: Node, kernels: Mapping[str, Kernel]) -> Formula:
     terms = tuple(Term(tuple(_read_factor(f, kernels) for f in term)) for term in node["terms"])
     node["terms"].need(all(term.factors for term in terms))
     response, offsets = _read_expression(node["response"]), node["offsets"].each(_read_expression)
-    return Formula(node["text"].text(), response, terms, offsets)
+    return Formula(
+        node["text"].text(), response, terms, offsets, node["series"].optional(_read_series)
+    )
+
+
+def _read_series(node: Node) -> Series:
+    return Series(_read_expression(node["time"]), node["by"].optional(lambda by: Column(by.text())))
 
 
 def _write_factor(factor: Factor) -> Document:

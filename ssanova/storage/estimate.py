@@ -13,7 +13,14 @@ from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import FAMILIES, Family, Multinomial
 from ssanova.inference.widening import widening_of
-from ssanova.likelihood.estimate import Estimate, GroupModel, Sandwich, ThinAxes, Widening
+from ssanova.likelihood.estimate import (
+    Estimate,
+    GroupModel,
+    Sandwich,
+    SerialModel,
+    ThinAxes,
+    Widening,
+)
 from ssanova.likelihood.overdispersion import CountDispersion
 from ssanova.storage.design import read_blocks, write_blocks
 from ssanova.storage.node import Document, Node, own_fields
@@ -62,6 +69,7 @@ def write_estimate(estimate: Estimate) -> Document:
         "groups": estimate.groups and asdict(estimate.groups),
         "aliased": estimate.aliased,
         "thin": estimate.thin and asdict(estimate.thin),
+        "serial": estimate.serial and asdict(estimate.serial),
         "survey": sandwich
         and {
             "meat": sandwich.meat,
@@ -104,6 +112,7 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         aliased=node["aliased"].optional(lambda own: own.array(None, layout.n_dense)),
         thin=node["thin"].optional(lambda own: _read_thin(own, layout.n_dense)),
         groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
+        serial=node["serial"].optional(lambda own: _read_serial(own, layout.n_dense)),
         widening=Widening(vector("interval_precision"), vector("band_precision")),
     )
 
@@ -204,6 +213,15 @@ def _read_thin(node: Node, n_dense: int) -> ThinAxes:
     steps = node["steps"].array(len(directions), None)
     node.need(len(steps) > 0 and steps.shape[1] > 1)
     return ThinAxes(directions, steps, *(node[k].array(*steps.shape) for k in ("losses", "slopes")))
+
+
+def _read_serial(node: Node, n_dense: int) -> SerialModel:
+    correlation, lower, upper = (node[key].number() for key in ("correlation", "lower", "upper"))
+    node.need(-1 <= lower <= correlation <= upper <= 1)
+    moves = node["information_move"].array(n_dense, n_dense), node["dispersion_move"].number()
+    return SerialModel(
+        correlation, lower, upper, node["step"].positive(), node["has_dispersion"].flag(), *moves
+    )
 
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:

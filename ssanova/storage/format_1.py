@@ -85,6 +85,7 @@ def _data(fit: Any) -> dict[str, Any]:
             "response": _expression(formula["response"]),
             "terms": [[*map(_factor, term["factors"])] for term in formula["terms"]],
             "offsets": [*map(_expression, formula["offsets"])],
+            "series": None,
         },
         "response": _pick(schema["response"], "name kind levels"),
         "variables": [
@@ -209,6 +210,7 @@ def _likelihood(estimate: Any) -> dict[str, Any]:
         "groups": None,
         "aliased": None,
         "thin": None,
+        "serial": None,
         "survey": sandwich and _pick(sandwich, "meat df n_clusters n_strata"),
     }
 

@@ -11,6 +11,8 @@ from ssanova.errors import DataError
         ("flchain", (7874, 11)),
         ("wesdr", (669, 4)),
         ("ozone", (330, 10)),
+        ("co2", (468, 3)),
+        ("seatbelts", (192, 10)),
         ("lake_acidity", (112, 6)),
         ("landsat", (6435, 37)),
     ],

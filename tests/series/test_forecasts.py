@@ -103,6 +103,16 @@ def test_detail_dies_away_in_every_model(kind):
     assert (limits["lower"] < -0.8).all() and (limits["upper"] > 0.8).all()
 
 
+def test_detail_dies_away_in_a_product_of_curves():
+    generator = np.random.default_rng(0)
+    x, z = generator.random((2, 4000))
+    y = np.sin(20 * x) * np.sin(12 * z) + generator.normal(0, 0.1, 4000)
+    fit = ssanova.regression("y ~ x*z", {"x": x, "z": z, "y": y})
+    limits = fit.intervals({"x": [1.3, 0.08], "z": [0.13, 1.3]})
+    assert limits["estimate"].abs().max() < 2  # the last slopes would lead to 3.4
+    assert (limits["lower"] < -1).all() and (limits["upper"] > 1).all()
+
+
 def test_forecasts_survive_saving_and_fitting_at_the_same_lambdas(tmp_path):
     frame = series(3)
     fit = ssanova.regression("y ~ t", frame[:N])

@@ -1,0 +1,211 @@
+"""The loss under `ar1()`: each row less its share of the one before is independent of the rest.
+
+A response that is not Gaussian is replaced by its working response about the last fit, as in a GEE
+or in penalized quasi-likelihood. The correlation is chosen by the restricted likelihood.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property, partial
+from typing import Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ssanova.algebra import DesignMatrix, Layout, System
+from ssanova.algebra.design_matrix import block_rows
+from ssanova.arrays import FloatArray
+from ssanova.design import Description
+from ssanova.design.design import Values
+from ssanova.families import Derivatives, Family
+from ssanova.frames import Training
+from ssanova.inference.groups import fixed_part
+from ssanova.likelihood import nuisance
+from ssanova.likelihood.adaptive import AdaptiveLoss, completed
+from ssanova.likelihood.estimate import Estimate, SerialModel
+from ssanova.likelihood.solving import FitOptions
+from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
+from ssanova.losses import Expansion, Loss, RowBlock
+from ssanova.losses.independent import IndependentRows
+from ssanova.losses.loss import Cut, Total
+from ssanova.mixed.marginal import MarginalLoss, with_groups_integrated
+from ssanova.serial.timeline import in_time_order
+from ssanova.serial.working import WorkingRows
+from ssanova.table import Table
+
+_MOST_STEPS = 30
+_SHARP, _SETTLED = 1e-5, 0.01  # gains in log-likelihood: of the last step, and of the last round
+_GAP = 0.05  # in the correlation's parameter, for differences
+# Of a λ, for a flat prior on its logarithm. Up to e⁸, tests had a size of 3.5% and lost power.
+_MULTIPLES = np.exp(np.arange(-4, 5, 2.0))
+_NORMAL_95 = 1.959964
+
+
+def _cut(layout: Layout, values: Values, table: Table) -> Iterator[RowBlock]:
+    """`values` are of all the rows, since a part, or a fold, may lack a row's predecessor."""
+    for own in table.split(block_rows(layout)):
+        places = own.roles["place"].astype(np.intp)
+        before = (places - 1).clip(0)
+        needed = np.union1d(places, before)
+        matrix = DesignMatrix(layout, {k: v[needed] for k, v in values.items()}, len(needed))
+        rows = needed.searchsorted([places, before])
+        yield IndependentRows(own, matrix.combined(rows, own.roles["factors"].T))
+
+
+@dataclass(frozen=True, eq=False)
+class InnovationLoss(Loss):
+    """Of the rows that `WorkingRows.innovations` gives."""
+
+    values: Values = field(repr=False)
+
+    @property
+    def cut(self) -> Cut:
+        return partial(_cut, self.layout, self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class SerialLoss(AdaptiveLoss):
+    """`given` is the innovations' loss at some correlation, with any groups integrated out."""
+
+    given: Loss
+    rows: WorkingRows
+    parameter: float  # of the correlation, as `Timeline.correlation` takes it
+
+    @cached_property
+    def inner(self) -> Loss:
+        return replace(
+            self.given,
+            **{each.name: getattr(self, each.name) for each in fields(Loss) if each.init},
+        )
+
+    @property
+    def cut(self) -> Cut:
+        return self.inner.cut
+
+    @property
+    def bare(self) -> Loss:
+        return self.inner.bare
+
+    def total(
+        self, coefficients: FloatArray, function: Callable[[RowBlock, Derivatives], Total]
+    ) -> Total:
+        return self.inner.total(coefficients, function)
+
+    def expand(self, coefficients: FloatArray, reuse: Expansion | None = None) -> Expansion:
+        return self.inner.expand(coefficients, reuse)
+
+    @property
+    def log_volume(self) -> float:
+        return self.rows.log_volume(self.data) + (
+            self.inner.log_volume if isinstance(self.inner, MarginalLoss) else 0.0
+        )
+
+    def refitted(self, estimate: Estimate) -> Self | None:
+        loss, gain = self._linearised(estimate)
+        surface, ends = loss._surface(estimate), self.rows.timeline.ends
+        best = nuisance.lowest_by_differences(surface, self.parameter, ends)
+        gain += float(np.subtract(*surface(np.array([self.parameter, best]))))
+        loss = loss._at(loss.rows, best)
+        if isinstance(loss.inner, MarginalLoss) and (better := loss.inner.refitted(estimate)):
+            return replace(loss, given=better)
+        return loss if gain > _SETTLED else None
+
+    def completed(self, estimate: Estimate) -> tuple[Loss, Estimate]:
+        loss, whole = completed(self.inner, estimate)
+        below, at, above = self._surface(estimate)(self.parameter + _GAP * np.arange(-1, 2))
+        # A parameter that the data leave undecided is given an error of 1.
+        error = max((above - 2 * at + below) / _GAP**2, 1.0) ** -0.5
+        here, moved = (
+            fixed_part(each)
+            for each in (whole, self._at(self.rows, self.parameter + _GAP)._estimate(estimate))
+        )
+        timeline, dispersions = self.rows.timeline, (here.dispersion, moved.dispersion)
+        limits = np.clip(self.parameter + _NORMAL_95 * error * np.array([0, -1, 1]), *timeline.ends)
+        correlation, lower, upper = map(timeline.correlation, limits.tolist())
+        serial = SerialModel(
+            correlation,
+            lower,
+            upper,
+            step=timeline.step,
+            has_dispersion=self.family.has_dispersion,
+            information_move=(moved.hessian.dense - here.hessian.dense) * (error / _GAP),
+            dispersion_move=math.log(dispersions[1] / dispersions[0]) * (error / _GAP),
+        )
+        return loss, replace(whole, family=self.rows.family, serial=serial)
+
+    def _at(self, rows: WorkingRows, parameter: float) -> Self:
+        return replace(self, data=rows.innovations(parameter), rows=rows, parameter=parameter)
+
+    def _solved(self, estimate: Estimate) -> Expansion:
+        """At the estimate's λs. The loss is quadratic, so one step is exact."""
+        expansion = self.expand(estimate.coefficients)
+        system = System(expansion.hessian, estimate.precision)
+        step = system.solve(expansion.score - estimate.precision * estimate.coefficients)
+        return expansion.at(estimate.coefficients + step)
+
+    def _estimate(self, other: Estimate) -> Estimate:
+        """Of the whole model at this correlation, from that of the fixed terms at another."""
+        fit = self._solved(other)
+        dispersion = other.dispersion * max(fit.loss, 1e-300) / max(other.loss, 1e-300)
+        dispersion = dispersion if other.is_dispersion_profiled else other.dispersion
+        own = replace(
+            other, coefficients=fit.coefficients, hessian=fit.hessian, dispersion=dispersion
+        )
+        return completed(self.inner, own)[1]
+
+    def _surface(self, estimate: Estimate) -> Callable[[FloatArray], FloatArray]:
+        """From parameters to the negative restricted log-likelihood, with the λs integrated out.
+
+        A slow wave may be trend or noise. At a λ that takes it for trend, the correlation would
+        come out too low, and the trend's test would reject twice as often as it should.
+        """
+
+        def restricted(misfit: float, complexity: float) -> float:
+            if not estimate.is_dispersion_profiled:
+                return misfit / estimate.dispersion + complexity / 2
+            misfit = max(misfit, 0) + 1e-12 * estimate.constant_loss + 1e-300
+            return (estimate.n_free * math.log(misfit) + complexity) / 2
+
+        @cache
+        def value(parameter: float) -> float:
+            loss = self._at(self.rows, parameter)
+            model = QuadraticModel(loss.expand(estimate.coefficients), is_marginal=True)
+            fit = QuadraticFit(model, estimate.precision)
+            total = here = restricted(fit.loss, fit.complexity)
+            if isinstance(loss.inner, MarginalLoss):
+                total = loss.inner.lowest_value(estimate)
+            for component in self.design.penalized:
+                places = self.layout.places[:, component.columns].ravel()
+                parts, own = fit.restrict(places)[0], estimate.precision[places]
+                total -= logsumexp([here - restricted(*parts(own * c)) for c in _MULTIPLES])
+            return float(total + self.rows.log_volume(loss.data) / 2)
+
+        return lambda parameters: np.array([*map(value, parameters.tolist())])
+
+    def _linearised(self, estimate: Estimate) -> tuple[Self, float]:
+        """About the functions that it leads to; and the log-likelihood gained on the way."""
+        loss, total = self, 0.0
+        for _ in range(0 if self.rows.family.is_quadratic else _MOST_STEPS):
+            rows, gain = loss.rows.moved_to(loss._functions(estimate), float(estimate.edf.sum()))
+            loss, total = loss._at(rows, self.parameter), total + gain / estimate.dispersion
+            if gain < _SHARP * estimate.dispersion:
+                break
+        return loss, total
+
+    def _functions(self, estimate: Estimate) -> FloatArray:
+        """At each row, with its groups' effects."""
+        coefficients = self._solved(estimate).coefficients
+        by_function = self.layout.by_function(coefficients)
+        blocks = self.total(coefficients, lambda rows, _: [rows.predict(by_function)])
+        return self.rows.restored(np.hstack(blocks), self.parameter)
+
+
+def with_serial_noise(
+    training: Training, description: Description, family: Family, options: FitOptions
+) -> tuple[Description, Loss]:
+    """As `with_groups_integrated`, for a formula with `ar1()`."""
+    rows = WorkingRows.near_the_response(family, *in_time_order(training), training.is_weighted)
+    innovations = InnovationLoss(rows.noise, rows.innovations(0.0), rows.table.values)
+    fixed, given = with_groups_integrated(description, innovations, options)
+    return fixed, SerialLoss(given.family, given.data, given, rows, 0.0)
