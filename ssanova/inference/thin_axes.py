@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import eigh, polar
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray
 from ssanova.design import Description
 from ssanova.families import Derivatives, Family
 from ssanova.inference.aliasing import free_columns, without_ridge
@@ -32,19 +32,42 @@ _UNMOVED = 0.01  # of an axis's typical move: the loss of a row that moves less 
 _FIRST_STEPS = np.array([-256, -32, -8, -4, -2, -1, 0, 1, 2, 4, 8, 32, 256.0])  # in typical moves
 _N_FAR, _NO_RISE = 3, 0.1  # a loss that is least at one of so many outer steps has no minimum
 _ROOTS = np.array([0.7, 1.4, 2, 3, 5, 10, 25])  # of the deviance, where further steps are aimed
+_IN_NUMBERS = 0.1
 _BLOCK_CELLS = 2**14
 _REFINEMENTS = 2
 _STEEPEST = 1e9  # in place of what overflows
 
 
-def thin_axes(loss: Loss, estimate: Estimate, description: Description) -> ThinAxes | None:
+def thin_axes(
+    loss: Loss, estimate: Estimate, description: Description, is_survey: bool
+) -> ThinAxes | None:
     """None, without a pass over the rows, where the information is ample."""
     if estimate.family.has_dispersion or estimate.serial:  # whose loss is itself a quadratic
         return None
     rows = _Passes(loss, estimate)
     axes = _unpenalized_axes(rows, estimate, description)
     axes = np.vstack([axes, _steepness(rows, estimate, axes)])
-    return ThinAxes(axes, *_tabulated(rows, axes)) if len(axes) else None
+    if not len(axes):
+        return None
+    table = axes, *_tabulated(rows, axes)
+    # A survey keeps its usual limits for a number's far rows, as design-based software does.
+    is_kept = ThinAxes(*table).is_open.any(axis=1) | _are_levels(axes, estimate, description)
+    is_kept |= not is_survey
+    return ThinAxes(*(each[is_kept] for each in table)) if is_kept.any() else None
+
+
+def _are_levels(axes: FloatArray, estimate: Estimate, description: Description) -> BoolArray:
+    """Whether each lies mostly in categories and in variables of two values."""
+    design, variables = estimate.layout.dense_design, description.schema.variables
+    in_numbers = np.zeros(design.n_columns)
+    for component in design.components:
+        names = (name for place in component.marginals for name in design.marginals[place].names)
+        in_numbers[component.columns] = not component.parametric or any(
+            len(description.measure(name).offsets) > 2 and not variables[name].is_categorical
+            for name in names
+        )
+    squares = np.square(axes).reshape(len(axes), -1, design.n_columns).sum(axis=1)
+    return np.asarray(squares @ in_numbers < _IN_NUMBERS * squares.sum(axis=1))
 
 
 def _unpenalized_axes(rows: "_Passes", estimate: Estimate, description: Description) -> FloatArray:

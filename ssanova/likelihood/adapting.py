@@ -62,7 +62,8 @@ class AdaptingFit:
     def own_power(self) -> FloatArray:
         solution = self.solution
         variances = (1 - solution.edf).clip(1e-12) / solution.precision * solution.dispersion
-        return solution.loss.layout.by_function(solution.optimum.coefficients**2 / variances)
+        power = solution.optimum.coefficients**2 / variances.clip(1e-300)
+        return solution.loss.layout.by_function(power)
 
     @property
     def sum_residuals(self) -> ResidualPass | None:

@@ -90,8 +90,9 @@ def fit_model(
                 description="the function given as the criterion, searched from GACV's choice",
             )
         loss, estimate = completed(solution.loss, solution.estimate())
-        estimate = _with_degeneracies(loss, estimate, description)
-        if training.roles & SURVEY_ROLES:
+        is_survey = bool(training.roles & SURVEY_ROLES)
+        estimate = _with_degeneracies(loss, estimate, description, is_survey)
+        if is_survey:
             has_clusters = "cluster" in training.roles
             sandwich = design_sandwich(loss, estimate, has_clusters, training.stratum_sizes)
             estimate = replace(estimate, sandwich=sandwich)
@@ -102,12 +103,14 @@ def fit_model(
     return fit
 
 
-def _with_degeneracies(loss: Loss, estimate: Estimate, description: Description) -> Estimate:
+def _with_degeneracies(
+    loss: Loss, estimate: Estimate, description: Description, is_survey: bool
+) -> Estimate:
     """What a quadratic cannot say: a fit without error, repeated columns and thin axes."""
     rounding = np.finfo(np.float64).eps * 2 * estimate.constant_loss / estimate.n
     dispersion = max(estimate.dispersion, float(rounding) * estimate.family.has_dispersion)
     estimate = replace(estimate, dispersion=dispersion, aliased=aliased_directions(estimate))
-    return replace(estimate, thin=thin_axes(loss, estimate, description))
+    return replace(estimate, thin=thin_axes(loss, estimate, description, is_survey))
 
 
 def _options(

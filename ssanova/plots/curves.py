@@ -200,7 +200,7 @@ def finish(
     draw_rug(ax, density)
     is_dense, values = within(numbers(frame[x]), density), frame.filter(_RESULTS[1:])
     if log:
-        logs = values.clip(1e-12, 1e12).apply(np.log)
+        logs = values.replace([0, np.inf], np.nan).clip(1e-12, 1e12).apply(np.log)
         ratio_axis(ax, scale, *np.exp(padded(*limits(logs, is_dense))))
         return
     lower, upper = limits(values, is_dense)

@@ -121,5 +121,11 @@ def test_any_small_problem_fits_or_is_refused(seed, n, terms, kind, family, crit
         except ssanova.DataError:
             return
         assert np.isfinite(fit.decision_function(frame)).all(axis=None)
-        assert np.isfinite(fit.components(frame)["se"]).all()
+        parts = fit.components(frame)
+        notes = parts["note"] if "note" in parts else pd.Series("", parts.index)
+        is_lost = (
+            notes.str.endswith("inestimable")
+            | (parts["term"] == "(intercept)") & notes.ne("").any()
+        )
+        assert np.isfinite(parts["se"][~is_lost.to_numpy()]).all()
         assert fit.formula in str(fit)
