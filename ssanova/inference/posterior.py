@@ -19,6 +19,7 @@ _BLOCK_CELLS = 2**21
 _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 _USUAL_PARTS = 4  # blocks of rows are sized for about this many
 _LEAST_BLOCK_OF_MANY = 16
+_ROUNDING = 1e-13
 _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
 
 
@@ -97,15 +98,17 @@ class Posterior:
             slopes = np.sum([part.slopes for part in quantities.parts], axis=0)
             spared = np.einsum("far,far->fr", slopes, self._spared @ slopes)
         ratio = noise / self.covariance.scale
-        return self._qualified(
-            self.errors(lambda own: own.row_variances(parts) - spared + ratio * own.scale),
-            lambda free: np.einsum(
-                "pfar,pir->frai",
-                np.array([slopes for slopes, _ in parts]),
-                np.array([matrix.features[free] for _, matrix in parts]),
-                optimize=True,
-            ),
-        )
+        errors = self.errors(lambda own: own.row_variances(parts) - spared + ratio * own.scale)
+
+        def gradients(free: IntArray) -> FloatArray:
+            slopes = np.array([own for own, _ in parts]).transpose(3, 1, 2, 0)
+            features = np.array([matrix.features[free] for _, matrix in parts]).transpose(2, 0, 1)
+            found = slopes @ features[:, None]
+            if len(parts) > 1:  # a row less itself must not point anywhere
+                found *= np.abs(found) > _ROUNDING * (np.abs(slopes) @ np.abs(features)[:, None])
+            return np.asarray(found.swapaxes(0, 1))
+
+        return self._qualified(errors, gradients)
 
     def of_jacobian(self, jacobian: FloatArray) -> Errors:
         """(quantities, 1), for a few whose Jacobian is given: (quantities, functions, columns)."""

@@ -115,7 +115,7 @@ class Loadings:
         parts = squares * losses.scales / losses.expansion.information
         whole = variances + np.sum(parts - squares * losses.expansion.variances, axis=2)
         shares = parts / whole.clip(1e-300)[..., None]
-        matters = shares > _NEGLIGIBLE_SHARE
+        matters = (shares > _NEGLIGIBLE_SHARE) & (variances > 0)[..., None]
         rest = (whole - np.sum(parts, axis=2, where=matters)).clip(0)
         quantities, rows, axes = np.nonzero(matters)
         return Loadings(losses, quantities, rows, axes, loadings[matters], shares[matters], rest)

@@ -226,3 +226,12 @@ def test_a_perfect_fit_is_significant():
     rows = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=list("abc"))
     p = ssanova.regression("y ~ a + b + c", rows.assign(y=rows["a"] + rows["b"])).anova()["p_value"]
     assert p[:2].max() < 1e-100 and p[2] > 0.05
+
+
+def test_a_row_against_itself_has_no_error(trial):
+    trial["y"] = np.where(trial["y"], "u", np.where(trial["w"] > 1.5, "v", "w"))
+    fit = ssanova.polychotomous("y ~ arm + linear(x) + linear(copy)", trial.assign(copy=trial["x"]))
+    rows = trial.assign(copy=trial["x"])[::50]
+    for scale, none in (("odds_ratio", 1), ("difference", 0)):
+        found = fit.contrast(rows, rows, scale)[["estimate", "lower", "upper"]]
+        np.testing.assert_allclose(found, none, atol=1e-8)
