@@ -27,7 +27,8 @@ _MISSED = (
     8.0  # times the gain foreseen: a logistic curve reaches it at a slope of about 6 a deviation
 )
 _MOST_AXES, _FEWEST_AXES = 1024, 8  # the first is for one function; the work grows as their square
-_MOST_ROTATIONS, _SETTLED = 12, 1e-5
+_FIRST_ROTATIONS = 3  # enough to show whether any axis is thin
+_MOST_ROTATIONS, _SETTLED = 8, 1e-5
 _UNMOVED = 0.01  # of an axis's typical move: the loss of a row that moves less is quadratic
 _FIRST_STEPS = np.array([-256, -32, -8, -4, -2, -1, 0, 1, 2, 4, 8, 32, 256.0])  # in typical moves
 _N_FAR, _NO_RISE = 3, 0.1  # a loss that is least at one of so many outer steps has no minimum
@@ -101,10 +102,15 @@ def _unpenalized_axes(rows: "_Passes", estimate: Estimate, description: Descript
         return none
     placed = np.zeros((len(axes), estimate.layout.n_dense))
     placed[:, flat] = axes
-    whole = _rotated(rows, placed)
+    whole = _rotated(rows, _jostled(placed), _FIRST_ROTATIONS)
     variances, typical = rows.sizes(whole)
-    outer = _FIRST_STEPS[[_N_FAR - 1, -_N_FAR]] / typical[:, None]
-    pulls = whole[:, flat] @ pull * (rows.along(whole, typical, outer)[0].min(axis=1) > 0)
+    if not is_held and (typical**2 * variances).max() < _THIN_VARIANCE:
+        return none
+    whole = _rotated(rows, whole, _MOST_ROTATIONS)
+    variances, typical = rows.sizes(whole)
+    outer, pulls = _FIRST_STEPS[[_N_FAR - 1, -_N_FAR]] / typical[:, None], whole[:, flat] @ pull
+    if is_held:
+        pulls *= rows.along(whole, typical, outer)[0].min(axis=1) > 0
     if np.linalg.norm(pulls) > _HELD:
         # What the ridge holds, beside the axes that separate alone, is reflected into one axis.
         mirror = pulls / np.linalg.norm(pulls)
@@ -164,14 +170,15 @@ def _largest_variance(blocks: FloatArray, estimate: Estimate, description: Descr
     return float(largest)
 
 
-def _rotated(rows: "_Passes", axes: FloatArray) -> FloatArray:
-    """By the quartimax rule, which tells apart two levels that are equally thin."""
-    if len(axes) == 1:
-        return axes
-    # Equal levels can start on the saddle between them.
+def _jostled(axes: FloatArray) -> FloatArray:
+    """Equal levels can start on the saddle between them."""
     noise = np.random.default_rng(0).standard_normal((len(axes), len(axes)))
-    axes = polar(np.eye(len(axes)) + 0.1 * noise / np.sqrt(len(axes)))[0] @ axes
-    for _ in range(_MOST_ROTATIONS):
+    return np.asarray(polar(np.eye(len(axes)) + 0.1 * noise / np.sqrt(len(axes)))[0] @ axes)
+
+
+def _rotated(rows: "_Passes", axes: FloatArray, most_passes: int) -> FloatArray:
+    """By the quartimax rule, which tells apart two levels that are equally thin."""
+    for _ in range(most_passes if len(axes) > 1 else 0):
         rotation = polar(rows.fourth_moments(axes))[0]
         axes = rotation @ axes
         if rotation.diagonal().min() > 1 - _SETTLED:
