@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssanova.arrays import FloatArray
+from ssanova.design.extremes import ISOLATED, Extremes
 from ssanova.design.marginals import MOST_DISTINCT, DistinctValues, VariableAxis, add_by_key
 from ssanova.design.sampling import hash_columns
 from ssanova.frames import Schema
@@ -15,6 +16,9 @@ from ssanova.table import Table
 
 # As many as a model may have coefficients, so that none can tell more cells apart.
 _MOST_CELLS = 12_000
+# With more distinct weights than these, those off the commonest are taken to be everybody.
+_MOST_WEIGHTS = 1000
+_NO_LEVELS = DistinctValues(0, 0, np.empty(0), np.empty(0), 0)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,19 @@ class Census:
     ends: tuple[RareEnd, ...]
     outcomes: tuple[float, ...]  # people in each class, or with any and less than all successes
     clusters: Tally | None
+    outcome_tallies: tuple[Tally, ...]  # of the outcomes in each level of a category that interacts
+    odd_weights: float  # people whose weight is not the commonest
+    outweighed: tuple[str, ...]  # the categories in a level of which one row has all the weight
+    isolated: tuple[str, ...]  # "response" and "weights", if a few rows hold all their variation
+
+    def levels(self, schema: Schema) -> dict[str, int]:
+        """Each category's number of levels. A number with two values is one in all but name."""
+        return {
+            tally.names[0]: tally.n_cells
+            for tally in self.tallies
+            if len(tally.names) == 1
+            and (tally.n_cells <= 2 or schema.variables[tally.names[0]].is_categorical)
+        }
 
     @property
     def rarest_outcome(self) -> float:
@@ -70,6 +87,10 @@ class Headcount:
     ends: dict[tuple[str, int], _End]  # by variable and sign
     outcomes: FloatArray
     clusters: DistinctValues | None
+    outcomes_by_level: dict[tuple[str, int], DistinctValues]  # by variable and outcome
+    weights_by_level: dict[tuple[str, int], DistinctValues]  # by variable and power
+    weights: DistinctValues | None
+    extremes: dict[str, Extremes]
 
     @staticmethod
     def of(
@@ -102,13 +123,32 @@ class Headcount:
             people = counts[there]
             return _End(sign * value, float(people @ table.weights[there]), float(people.sum()))
 
+        def by_level(name: str, addends: FloatArray) -> DistinctValues:
+            if levels := schema.variables[name].levels:
+                return DistinctValues.of_levels(table.values[name], addends, len(levels))
+            if len(distinct[VariableAxis(name)].values) not in (1, 2):
+                return _NO_LEVELS
+            return DistinctValues.of(table.values[name], addends, 2)
+
+        outcomes = _outcomes(table, len(schema.response.levels))
+        terms = [[n for f in term.factors for n in f.names] for term in schema.formula.terms]
+        interacting = dict.fromkeys(name for names in terms if len(names) > 1 for name in names)
+        weighted = dict.fromkeys(name for names in terms if is_weighted for name in names)
+        # Beside the predictors, these multiply each row's part in some sum.
+        multipliers = {} if schema.response.levels else {"response": table.response}
+        multipliers |= {"weights": table.weights**2} if is_weighted else {}
+        powers = {1: table.mass, 2: table.mass * table.weights} if is_weighted else {}
         numbers = [name for name, each in schema.variables.items() if not each.is_categorical]
         units = [table.roles[role] for role in ("strata", "cluster") if role in table.roles]
         return Headcount(
             {axes: cells(axes) for axes in _counted(schema)},
             {(name, sign): end(name, sign) for name in numbers for sign in (-1, 1)},
-            _outcomes(table, len(schema.response.levels)),
+            np.array([people.sum() for people in outcomes], dtype=float),
             _cells(units, counts, _MOST_CELLS) if "cluster" in table.roles else None,
+            {(n, k): by_level(n, own) for n in interacting for k, own in enumerate(outcomes)},
+            {(n, power): by_level(n, own) for n in weighted for power, own in powers.items()},
+            DistinctValues.of(table.weights, counts, _MOST_WEIGHTS) if is_weighted else None,
+            {name: Extremes.of(values, counts) for name, values in multipliers.items()},
         )
 
     def __add__(self, other: "Headcount") -> "Headcount":
@@ -117,6 +157,10 @@ class Headcount:
             {key: end.merged(other.ends[key]) for key, end in self.ends.items()},
             self.outcomes + other.outcomes,
             self.clusters and other.clusters and self.clusters + other.clusters,
+            add_by_key(self.outcomes_by_level, other.outcomes_by_level),
+            add_by_key(self.weights_by_level, other.weights_by_level),
+            self.weights and other.weights and self.weights + other.weights,
+            {name: own + other.extremes[name] for name, own in self.extremes.items()},
         )
 
     def census(self, n: float) -> Census:
@@ -130,6 +174,26 @@ class Headcount:
             ),
             tuple(self.outcomes.astype(float).tolist()),
             _tally((), self.clusters) if self.clusters else None,
+            self._outcome_tallies(),
+            float(n - self.weights.mass.max(initial=0)) if self.weights else 0.0,
+            self._outweighed(),
+            tuple(name for name, own in self.extremes.items() if own.are_isolated),
+        )
+
+    def _outcome_tallies(self) -> tuple[Tally, ...]:
+        people: dict[str, list[float]] = {}
+        for (name, _), own in self.outcomes_by_level.items():
+            if len(own.values):
+                people.setdefault(name, []).extend(own.mass[own.mass > 0].tolist())
+        return tuple(Tally((name,), len(own), min(own)) for name, own in people.items() if own)
+
+    def _outweighed(self) -> tuple[str, ...]:
+        """Where the other rows of a level have 3% of one row's weight or less."""
+        sums, most = self.weights_by_level, (1 + (1 - ISOLATED) ** 0.5) ** 2
+        return tuple(
+            name
+            for (name, power), own in sums.items()
+            if power == 1 and len(own.values) and (own.mass**2 < most * sums[name, 2].mass).any()
         )
 
 
@@ -156,8 +220,8 @@ def _tally(axes: tuple[VariableAxis, ...], cells: DistinctValues) -> Tally | Non
     return Tally(tuple(axis.name for axis in axes), len(cells.values), float(cells.mass.min()))
 
 
-def _outcomes(table: Table, n_classes: int) -> FloatArray:
-    response, counts = table.response, table.counts
-    if n_classes:  # the censored, coded −1, are in none
-        return np.bincount(response.astype(np.intp) + 1, counts, n_classes + 1)[1:].astype(float)
-    return np.array([counts[response != end].sum() for end in (0, table.trials)])
+def _outcomes(table: Table, n_classes: int) -> list[FloatArray]:
+    """Each row's people with each outcome. The censored, coded −1, are in no class."""
+    if n_classes:
+        return [table.counts * (table.response == code) for code in range(n_classes)]
+    return [table.counts * (table.response != end) for end in (0, table.trials)]

@@ -96,6 +96,9 @@ class Design:
     def of_term(self, term: str) -> list[Component]:
         return [component for component in self.components if component.term == term]
 
+    def names_of(self, component: Component) -> set[str]:
+        return {name for place in component.marginals for name in self.marginals[place].names}
+
     def term_columns(self, term: str) -> slice:
         """Empty for a term whose variable was constant."""
         own = self.of_term(term)

@@ -6,66 +6,90 @@ the columns is zero on all the rows but a few, it picks those rows out of every 
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from ssanova.design.census import Census, Tally
 from ssanova.design.design import Component, Design
+from ssanova.design.extremes import ISOLATED
 from ssanova.frames import Schema
+from ssanova.kernels.landmarks import LandmarkBasis
 from ssanova.kernels.measure import FEWEST_PEOPLE
 
 # A search for rows with the same sums as the data's finds the true ones at up to five people a
 # coefficient. Past this many people it was lost among false ones, at two or more a coefficient.
 _MOST_SEARCHED = 250
-# A row of higher leverage comes out of the sums to within 3% of each variable's deviation.
-_ISOLATED = 0.999
 
 
-def disclosures(
-    schema: Schema, design: Design, census: Census | None, n: float, has_support_vectors: bool
-) -> list[str]:
-    """Each reason, as a clause. Without any, no row is known to be recoverable."""
-    if census is None:
-        return ["it was read from a file of format 1, which does not say whether it shows rows"]
-    design = replace(design, components=tuple(c for c in design.components if not c.is_beyond))
-    reasons = [
-        *_too_few_rows(schema, design, census, n),
-        *_small_cells(schema, design, census),
-        *_isolated_ends(schema, design, census),
-        *_small_clusters(schema, design, census.clusters),
-    ]
+def shown_by_terms(schema: Schema, design: Design, census: Census) -> Iterator[str]:
+    """The reasons that hold for any fit. Each is a clause, with its remedy in brackets."""
+    yield from _small_cells(schema, design, census)
+    yield from _isolated_ends(schema, design, census)
     if census.rarest_outcome < FEWEST_PEOPLE:
-        reasons.append(
-            f"an outcome of {schema.response.name!r} occurs in only {_rows(census.rarest_outcome)}"
+        yield (
+            f"an outcome of {schema.response.name!r} occurs in only "
+            f"{_rows(census.rarest_outcome)} (merge it with another, or leave it out)"
         )
-    reasons += [
-        f"the landmarks of {marginal.factor} are training rows"
-        for marginal in design.marginals
-        if getattr(marginal.basis, "shows_rows", False)
-    ]
-    if has_support_vectors:
-        reasons.append("its support vectors are training rows")
-    return reasons
+    for marginal in design.marginals:
+        if isinstance(marginal.basis, LandmarkBasis) and marginal.basis.shows_rows:
+            yield f"the landmarks of {marginal.factor} are training rows (use a lower rank)"
 
 
-def _too_few_rows(schema: Schema, design: Design, census: Census, n: float) -> Iterator[str]:
+def shown_by_sums(schema: Schema, design: Design, census: Census, n: float) -> Iterator[str]:
+    """Those that come of a likelihood's score, its Hessian and their variances."""
+    size = 1 + sum(len(each.eigenvalues) for each in design.components if not each.is_random)
+    yield from _too_few_rows(schema, census, n, size)
+    yield from _rare_outcomes(schema, design, census)
+    yield from _small_clusters(schema, design, census.clusters)
+    yield from _telling_weights(census, n, size)
+    if "response" in census.isolated and census.rarest_outcome >= FEWEST_PEOPLE:
+        yield (
+            f"a few rows hold nearly all the variation of {schema.response.name!r} "
+            "(cap it, or take logarithms)"
+        )
+
+
+def _too_few_rows(schema: Schema, census: Census, n: float, size: int) -> Iterator[str]:
     names = {name for factor in schema.formula.factors for name in factor.names}
     is_shared = any({*t.names} == names and t.fewest >= FEWEST_PEOPLE for t in census.tallies)
-    size = 1 + sum(len(each.eigenvalues) for each in design.components if not each.is_random)
     if n < _needed(size) and not is_shared:
-        yield f"its {size:,} coefficients need {_needed(size):,} rows to hide them, not {n:,.0f}"
+        yield (
+            f"its {size:,} coefficients need {_needed(size):,} rows to hide them, not {n:,.0f} "
+            "(use linear() terms, fewer terms or a lower rank)"
+        )
+
+
+def _rare_outcomes(schema: Schema, design: Design, census: Census) -> Iterator[str]:
+    """Where a level has a curve of its own, the score sums its features over each outcome."""
+    levels = census.levels(schema).keys()
+    spans = [names for names in map(design.names_of, design.components) if names - levels]
+    for tally in census.outcome_tallies:
+        (name,) = tally.names
+        if tally.fewest < FEWEST_PEOPLE <= census.rarest_outcome and any(name in s for s in spans):
+            yield (
+                f"an outcome of {schema.response.name!r} occurs in only {_rows(tally.fewest)} of "
+                f"a level of {name!r} (merge levels, or leave out its interactions with numbers)"
+            )
+
+
+def _telling_weights(census: Census, n: float, size: int) -> Iterator[str]:
+    """The Hessian is kept with weights and with their squares, so rows of one weight cancel."""
+    if "weights" in census.isolated:
+        yield "a few rows' weights stand far from all the others (trim the weights)"
+    elif 0 < census.odd_weights < _needed(size) <= n:
+        yield (
+            f"all but {_rows(census.odd_weights)} have the same weight, and its {size:,} "
+            f"coefficients need {_needed(size):,} to hide those (use fewer terms, or no weights)"
+        )
+    small = {tally.names for tally in census.tallies if tally.fewest < FEWEST_PEOPLE}
+    for name in census.outweighed:
+        if (name,) not in small:
+            yield f"one row has nearly all the weight of a level of {name!r} (trim the weights)"
 
 
 def _small_cells(schema: Schema, design: Design, census: Census) -> Iterator[str]:
-    # A number with two values is a category in all but name.
-    levels = {
-        tally.names[0]: tally.n_cells
-        for tally in census.tallies
-        if len(tally.names) == 1
-        and (tally.n_cells <= 2 or schema.variables[tally.names[0]].is_categorical)
-    }
-    spans = [(each, _names(design, each)) for each in design.components]
+    levels = census.levels(schema)
+    spans = [(each, design.names_of(each)) for each in design.components]
     holding: dict[str, list[tuple[Component, set[str]]]] = {}
     for span in spans:
         for name in span[1]:
@@ -98,7 +122,9 @@ def _small_cell(schema: Schema, tally: Tally, size: int) -> str:
     kind = "group" if schema.uses.is_random(first) else kind
     kind = "combination" if len(tally.names) > 1 else kind
     reason = f"a {kind} of {' and '.join(map(repr, tally.names))} has only {_rows(tally.fewest)}"
-    return reason if size == 1 else f"{reason}, and its {size} coefficients need {_needed(size)}"
+    if size > 1:
+        reason += f", and its {size} coefficients need {_needed(size)}"
+    return f"{reason} (merge it with another, or leave it out)"
 
 
 def _isolated_ends(schema: Schema, design: Design, census: Census) -> Iterator[str]:
@@ -111,25 +137,24 @@ def _isolated_ends(schema: Schema, design: Design, census: Census) -> Iterator[s
     for end in census.ends:
         if own := mains.get((end.name,)):
             features = design.features_of(own, {end.name: np.array([end.value])})
-            if end.share * (1 + np.square(features).sum()) > _ISOLATED:
+            if end.share * (1 + np.square(features).sum()) > ISOLATED:
                 (value,) = schema.variables[end.name].decode([end.value])
-                yield f"the curve in {end.name!r} singles out the few rows at {value}"
+                yield f"the curve in {end.name!r} singles out the few rows at {value} (cap it)"
 
 
 def _small_clusters(schema: Schema, design: Design, clusters: Tally | None) -> Iterator[str]:
     """The sandwich spans the clusters' scores, and can be searched for one unless it spans all."""
     size = design.n_columns * max(len(schema.response.levels), 1)
     if clusters and clusters.n_cells <= size and clusters.fewest < FEWEST_PEOPLE:
-        yield f"one of its {clusters.n_cells:,} clusters has only {_rows(clusters.fewest)}"
+        yield (
+            f"one of its {clusters.n_cells:,} clusters has only {_rows(clusters.fewest)} "
+            "(merge it with another)"
+        )
 
 
 def _needed(n_coefficients: int) -> int:
     """The fewest people whose sums may be kept for so many coefficients."""
     return max(2 * n_coefficients, min(FEWEST_PEOPLE * n_coefficients, _MOST_SEARCHED))
-
-
-def _names(design: Design, component: Component) -> set[str]:
-    return {name for place in component.marginals for name in design.marginals[place].names}
 
 
 def _rows(people: float) -> str:

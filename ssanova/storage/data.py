@@ -166,7 +166,18 @@ def _read_census(node: Node, schema: Schema) -> Census:
     tallies, ends = node["tallies"].each(tally), node["ends"].each(end)
     outcomes = node["outcomes"].each(Node.number, len(schema.response.levels) or 2)
     node["outcomes"].need(any(outcomes))
-    return Census(tallies, ends, outcomes, node["clusters"].optional(tally))
+    outcome_tallies = node["outcome_tallies"].each(tally)
+    node["outcome_tallies"].need(all(len(each.names) == 1 for each in outcome_tallies))
+    return Census(
+        tallies,
+        ends,
+        outcomes,
+        node["clusters"].optional(tally),
+        outcome_tallies,
+        node["odd_weights"].number(),
+        node["outweighed"].texts(),
+        node["isolated"].texts(),
+    )
 
 
 def _read_pair(node: Node, schema: Schema) -> PairSummary:

@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ssanova.design.disclosure import disclosures
-from ssanova.design.pooling import with_thin_bins_pooled
 from ssanova.errors import DataError
 from ssanova.families import Family
 from ssanova.kernels.table import UserKernels
-from ssanova.records import CompetingRisksDetails, FitRecord
+from ssanova.records import FitRecord
 from ssanova.storage import format_1
 from ssanova.storage.archive import DamageError, read_archive, write_archive
 from ssanova.storage.data import read_data, write_data
@@ -22,16 +19,16 @@ from ssanova.storage.details import model_of, read_details, write_details
 from ssanova.storage.estimate import read_estimate, write_estimate
 from ssanova.storage.machine import read_machine, write_machine
 from ssanova.storage.node import Document, Node
+from ssanova.storage.privacy import without_rows
 from ssanova.svm.machine import Machine
 from ssanova.tuning.record import Tuning
 
 # From each version's document to the next one's.
 _UPGRADES = (format_1.upgrade,)
-_LISTED = 4  # reasons in a refusal
 
 
 def save(record: FitRecord, path: str | os.PathLike[str], include_rows: bool = False) -> None:
-    record = record if include_rows else _without_rows(record)
+    record = record if include_rows else without_rows(record)
     write_archive(Path(path).expanduser(), _write_fit(record), is_private=include_rows)
 
 
@@ -47,28 +44,6 @@ def read(
         raise DataError(
             f"{str(path)!r} is damaged ({damage}); restore it from a copy, or fit and save again"
         ) from None
-
-
-def _without_rows(record: FitRecord) -> FitRecord:
-    data, estimate, details = record.data, record.estimate, record.details
-    has_support_vectors = isinstance(estimate, Machine) and any(
-        each.centres_are_rows for each in estimate.gaussians
-    )
-    census = data.summaries.census
-    if reasons := disclosures(data.schema, estimate.design, census, data.n, has_support_vectors):
-        rest = f"; and {len(reasons) - _LISTED} more" * (len(reasons) > _LISTED)
-        raise DataError(
-            f"a file of this fit would reveal training rows: {'; '.join(reasons[:_LISTED])}{rest}. "
-            "Merge, cap or simplify what is named, or pass include_rows=True, which writes a file "
-            "that only you can read"
-        )
-    kept_apart = {*data.schema.uses.categorical}
-    if isinstance(details, CompetingRisksDetails):  # one person is at risk in many bins of time
-        kept_apart |= details.clock.values.keys()
-    summaries = with_thin_bins_pooled(data.summaries, kept_apart)
-    # Having passed, the rare ends would only tell the weights of the people at them.
-    summaries = replace(summaries, census=census and replace(census, ends=()))
-    return replace(record, data=replace(data, summaries=summaries))
 
 
 def _upgraded(version: int, document: Any) -> Any:

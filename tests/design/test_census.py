@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from ssanova.design import describe
+from ssanova.design.extremes import Extremes
 from ssanova.design.pooling import pooled
 from ssanova.frames import Role, read_training
 from ssanova.table import MemorySource
@@ -31,6 +32,9 @@ def test_the_census_is_that_of_groupby_however_the_rows_are_cut(seed):
     assert found == {names: counted(*names) for names in sets}
     assert (census.clusters.n_cells, census.clusters.fewest) == counted("area")
     assert census.rarest_outcome == min(rows["k"][rows["y"] != end].sum() for end in (0, 1))
+    by_level = [rows[rows["y"] != end].groupby("g")["k"].sum().min() for end in (0, 1)]
+    assert [(t.names, t.fewest) for t in census.outcome_tallies] == [(("g",), min(by_level))]
+    assert census.odd_weights == rows["k"].sum() - rows.groupby("w")["k"].sum().max()
     mass = rows["k"] * rows["w"]
     ends = {
         (name, value): mass[rows[name] == value].sum() / mass.sum()
@@ -39,6 +43,17 @@ def test_the_census_is_that_of_groupby_however_the_rows_are_cut(seed):
         if rows["k"][rows[name] == value].sum() < 5
     }
     assert {(end.name, end.value): end.share for end in census.ends} == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("n_far", range(7))
+def test_under_five_far_values_are_isolated_however_the_rows_are_cut(n_far):
+    rng = np.random.default_rng(n_far)
+    values = 1e6 + rng.normal(size=200)
+    values[rng.choice(200, n_far, replace=False)] += 1e4 * rng.choice([-1, 1], n_far)
+    parts = [Extremes.of(each, np.ones(len(each))) for each in np.split(values, [3, 90])]
+    whole = sum(parts[1:], parts[0])
+    assert whole.squares == pytest.approx(200 * values.var())
+    assert whole.are_isolated == (0 < n_far < 5)
 
 
 def test_thin_bins_are_spread_over_their_extent_and_strays_are_left_out():

@@ -162,6 +162,89 @@ def test_landmarks_are_rows_only_for_the_exact_solution(term, forced, written):
     assert gaps(rows, read.kept_points(fit)).min() > 1e-4
 
 
+def row_in(fit, features):
+    return [read.on_line(fit, name, features) for name in ("age", "bmi")]
+
+
+@pytest.mark.parametrize("usual", [3.0, None])
+def test_a_response_far_from_the_rest_gives_its_predictors(usual, forced, written):
+    people = cohort(400)
+    people["y"] = np.where(first(1), 1e5, usual or people["y"])
+    fit = forced(regression("y ~ age + bmi", people), "nearly all the variation of 'y'")
+    assert row_in(fit, read.sums(fit)[1]) == pytest.approx(people.iloc[0, :2].tolist(), abs=0.3)
+    people["y"] = np.exp(2 * cohort(400)["y"])
+    assert written(regression("y ~ age + bmi", people)).n == 400
+
+
+@pytest.mark.parametrize(("k", "reason"), [(1, "weights stand far"), (8, "all but 8 rows")])
+def test_rows_of_the_usual_weight_cancel_and_leave_the_others(k, reason, forced, written):
+    people = cohort(400, w=np.where(first(k), 2, 1))
+    fit = forced(regression("y ~ age + bmi", people, weights="w"), reason)
+    usual = 1 / people["w"].mean()
+    others = fit.estimate.score_variance.dense - usual * fit.estimate.hessian.dense
+    assert gaps(people[["age", "bmi"]][:k], read.in_span(fit, others)).max() < 1e-3
+    people["w"] = np.where(first(150), 2, 1)
+    assert written(regression("y ~ age + bmi", people, weights="w")).n == 400
+
+
+def test_a_heavy_row_is_the_whole_of_each_sum(forced):
+    people = cohort(400, w=np.where(first(1), 1e5, np.linspace(1, 3, 400)))
+    fit = forced(regression("y ~ age + bmi", people, weights="w"), "weights stand far")
+    found = row_in(fit, fit.estimate.score_variance.dense[0])
+    assert found == pytest.approx(people.iloc[0, :2].tolist())
+
+
+@pytest.mark.parametrize("u", [first(5), first(5) * 1.0])
+def test_a_row_that_outweighs_its_level_is_picked_out(u, forced):
+    people = cohort(400, u=u, w=np.where(first(5) & ~first(1), 1e-3, np.linspace(1, 3, 400)))
+    fit = forced(regression("y ~ age + u", people, weights="w"), "all the weight of a level of 'u'")
+    assert read.pick_out(fit, u=u[0]) == pytest.approx(people.loc[0, ["age", "y"]].tolist(), 0.01)
+
+
+@pytest.mark.parametrize("kind", [bool, float])
+def test_two_categories_that_differ_in_one_row_pick_it_out(kind, forced, written):
+    people = cohort(400, u=first(200).astype(kind), v=(first(200) & ~first(1)).astype(kind))
+    fit = forced(regression("y ~ age + u + v", people), "'u' and 'v' differ in only a few rows")
+    found = read.pick_out(fit, u=kind(1), v=kind(0))
+    assert found == pytest.approx(people.loc[0, ["age", "y"]].tolist())
+    for v in (first(200) & ~first(5), first(200) ^ first(1) ^ ~first(390), first(200)):
+        assert written(regression("y ~ age + u + v", people.assign(v=v.astype(kind)))).n == 400
+
+
+@pytest.mark.parametrize("u", [first(200), first(200) * 1.0])
+def test_the_one_event_of_a_level_with_its_own_slope_gives_its_predictor(u, forced, written):
+    people = cohort(400, u=u, k=(first(1) | ~first(380)) * 1)
+    model = regression("k ~ linear(age) * u", people, family="poisson")
+    fit = forced(model, "only 1 row of a level of 'u'")
+    design, ages = fit.estimate.design, np.linspace(30, 80, 501)
+    events = fit.estimate.score + fit.estimate.hessian.dense[0]  # X'y
+    # Of the level's features at each age, the combination that vanishes in the other level.
+    ours, theirs = (design.features({"age": ages, "u": np.full(501, u)}) for u in (1.0, 0.0))
+    wanted = np.r_[np.c_[np.ones(501), ages], np.zeros((501, 2))]
+    count, age = events @ np.linalg.lstsq(np.hstack([ours, theirs]).T, wanted, rcond=None)[0]
+    assert [count, age] == pytest.approx([1, people["age"][0]], abs=0.01)
+    assert written(regression("k ~ linear(age) + u", people, family="poisson")).n == 400
+
+
+def test_a_spline_machine_is_solved_for_its_few_support_vectors(forced, written):
+    people = cohort(400).eval("high = age > 45 and age < 65")
+    fit = ssanova.msvm("high ~ age", people, lambdas=1e-11)
+    ages = fit.support_vectors["age"].to_numpy()
+    fit = forced(fit, "can be solved for its . support vectors")
+    design = fit.estimate.design
+    _, smooth = design.components
+    total = fit.estimate.coefficients[0, smooth.columns] / smooth.eigenvalues
+
+    def misfit(at):
+        features = design.features_of([smooth], {"age": at})
+        found = features @ np.linalg.lstsq(features, total, rcond=None)[0]
+        return np.linalg.norm(found - total) / np.linalg.norm(total)
+
+    assert misfit(ages) < 1e-3 * misfit(ages + 1)
+    noisy = cohort(100).eval("high = y > 1")
+    assert written(ssanova.msvm("high ~ age + bmi", noisy, lambdas=1e-3)).n == 100
+
+
 def test_support_vectors_are_rows(forced):
     people = cohort(300)
     people["high"] = people["y"] > 1
@@ -179,7 +262,7 @@ def test_time_singles_out_neither_a_person_nor_an_exit(written):
     design, last = fit.estimate.design, {"years": fit.details.clock.values["years"][-1:]}
     columns = np.r_[0, design.term_columns("years")]
     features = np.append(1, design.features_of(design.of_term("years"), last))
-    row = np.linalg.solve(hessian[np.ix_(columns, columns)], features) @ hessian[columns]
+    row = np.linalg.pinv(hessian[np.ix_(columns, columns)]) @ features @ hessian[columns]
     assert read.on_line(fit, "age", row) != pytest.approx(people["age"][399], abs=0.5)
 
 
@@ -198,7 +281,7 @@ def test_counts_are_people_and_weights_are_not(written):
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_no_bin_shows_a_stray_row(weights, written):
-    people = cohort(1000, w=np.where(first(1, 1000), 20, 1))
+    people = cohort(1000, w=np.where(first(1, 1000), 20, np.linspace(1, 6, 1000)))
     people.loc[:, "bmi"] = people["age"] / 2 + people["bmi"] / 5
     people.loc[0, ["age", "bmi"]] = 32, 44
     fit = regression("y ~ age * bmi", people, weights=weights)

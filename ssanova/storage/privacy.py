@@ -1,0 +1,111 @@
+"""A fit's record as it may be shared, or the reasons why it may not."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design import Design
+from ssanova.design.census import Census
+from ssanova.design.disclosure import shown_by_sums, shown_by_terms
+from ssanova.design.extremes import ISOLATED
+from ssanova.design.pooling import with_thin_bins_pooled
+from ssanova.errors import DataError
+from ssanova.kernels.measure import FEWEST_PEOPLE
+from ssanova.records import CompetingRisksDetails, DataRecord, FitRecord, MSVMDetails
+from ssanova.svm.machine import Machine
+
+_LISTED = 4  # reasons in a refusal
+_OTHERWISE = "pass include_rows=True, which writes a file that only you can read"
+
+
+def without_rows(record: FitRecord) -> FitRecord:
+    data, details = record.data, record.details
+    if (census := data.summaries.census) is None:
+        raise DataError(
+            "this fit came from a file of format 1, which may reveal training rows. "
+            f"Fit it again for a file without them, or {_OTHERWISE}"
+        )
+    if reasons := [*_reasons(record, census)]:
+        rest = f"; and {len(reasons) - _LISTED} more" * (len(reasons) > _LISTED)
+        raise DataError(
+            f"a file of this fit would reveal training rows: {'; '.join(reasons[:_LISTED])}{rest}. "
+            f"To save it as it is, {_OTHERWISE}"
+        )
+    kept_apart = {*data.schema.uses.categorical}
+    if isinstance(details, CompetingRisksDetails):  # one person is at risk in many bins of time
+        kept_apart |= details.clock.values.keys()
+    summaries = with_thin_bins_pooled(data.summaries, kept_apart)
+    # Having passed, the rare ends would only tell the weights of the people at them.
+    summaries = replace(summaries, census=replace(census, ends=()))
+    return replace(record, data=replace(data, summaries=summaries))
+
+
+def _reasons(record: FitRecord, census: Census) -> Iterator[str]:
+    data, estimate = record.data, record.estimate
+    fitted = tuple(each for each in estimate.design.components if not each.is_beyond)
+    design = replace(estimate.design, components=fitted)
+    if isinstance(estimate, Machine):
+        assert isinstance(record.details, MSVMDetails)
+        n_support, n_variables = record.details.n_support, len(data.schema.variables)
+        yield from _support_vectors(estimate, design, n_support, n_variables)
+    else:
+        yield from shown_by_sums(data.schema, design, census, data.n)
+        yield from _differences(data, design, census, estimate.hessian.dense)
+    yield from shown_by_terms(data.schema, design, census)
+
+
+def _support_vectors(
+    machine: Machine, design: Design, n_support: int, n_variables: int
+) -> Iterator[str]:
+    """A machine's coefficients are one sum over these rows, which may be solved for them."""
+    size = 1 + sum(len(each.eigenvalues) for each in design.components)
+    size += sum(len(each.centres) for each in machine.gaussians)
+    n_functions = len(machine.coefficients) - 1
+    # Each has its values and its multipliers, and twice as many unknowns as equations hide them.
+    is_solvable = n_support * (n_variables + n_functions) < 2 * size * n_functions
+    if any(each.centres_are_rows for each in machine.gaussians):
+        yield "its support vectors are training rows (use spline terms)"
+    elif is_solvable:
+        yield (
+            f"its {size:,} coefficients can be solved for its {n_support:,} support vectors "
+            "(use larger lambdas, linear() terms or a lower rank)"
+        )
+
+
+def _differences(
+    data: DataRecord, design: Design, census: Census, hessian: FloatArray
+) -> Iterator[str]:
+    """Two categories that agree on all but a few rows pick those out, with no interaction.
+
+    The Hessian holds their two-way table, in which such rows fill a cell of leverage one.
+    """
+    mains: dict[str, tuple[IntArray, FloatArray]] = {}
+    for name in census.levels(data.schema):
+        own = [c for c in design.components if design.names_of(c) == {name} and not c.is_random]
+        variable, summary = data.schema.variables[name], data.summaries.variables[name]
+        values = np.linspace(summary.lower, summary.upper, len(variable.levels) or 2)
+        columns = np.r_[(0, *(each.columns for each in own))]
+        if len(columns) == len(values):
+            features = np.vstack([np.ones(len(values)), design.features_of(own, {name: values})])
+            mains[name] = columns, np.linalg.pinv(features)
+    person = hessian[0, 0] / data.n
+    for (a, (rows, of_a)), (b, (columns, of_b)) in combinations(mains.items(), 2):
+        if _has_lone_cell(of_a @ hessian[np.ix_(rows, columns)] @ of_b.T / person):
+            yield f"{a!r} and {b!r} differ in only a few rows (leave one out, or make them agree)"
+
+
+def _has_lone_cell(people: FloatArray) -> bool:
+    """In a two-way table, under a model of the margins. A whole level is left to the census."""
+    is_filled = people > 1e-9 * people.sum()
+    has_company = np.outer(is_filled.sum(axis=1) > 1, is_filled.sum(axis=0) > 1)
+    rows, columns = np.nonzero(is_filled & has_company & (people < FEWEST_PEOPLE - 0.5))
+    if not len(rows):
+        return False
+    down, across = np.diag(people.sum(axis=1)), np.diag(people.sum(axis=0))
+    gram = np.block([[down, people], [people.T, across]])
+    inverse, a, b = np.linalg.pinv(gram, 1e-11, hermitian=True), rows, columns + len(people)
+    leverages = people[rows, columns] * (inverse[a, a] + inverse[b, b] + 2 * inverse[a, b])
+    return bool(leverages.max() > ISOLATED)
