@@ -40,6 +40,11 @@ class Family(ABC):
         return 1
 
     @property
+    def can_separate(self) -> bool:
+        """Whether a coefficient's best value may be infinite, as for a level without events."""
+        return not self.has_dispersion
+
+    @property
     def parameters(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -43,7 +43,7 @@ def thin_axes(
     loss: Loss, estimate: Estimate, description: Description, is_survey: bool
 ) -> ThinAxes | None:
     """None, without a pass over the rows, where the information is ample."""
-    if estimate.family.has_dispersion or estimate.serial:  # whose loss is itself a quadratic
+    if estimate.family.has_dispersion:
         return None
     rows = _Passes(loss, estimate)
     axes = _unpenalized_axes(rows, estimate, description)

@@ -77,7 +77,7 @@ class Penalty:
         self.first_offsets = self.first_offsets.clip(max=self.highest)
 
         self._ridge = np.zeros((len(information), design.n_columns))
-        ridge = np.maximum(0 if family.has_dispersion else RIDGE, _LEAST_RIDGE * information)
+        ridge = np.maximum(RIDGE if family.can_separate else 0, _LEAST_RIDGE * information)
         for component in design.components:
             if component.ridge_variance:
                 self._ridge[:, component.columns] = ridge[:, None] / component.ridge_variance

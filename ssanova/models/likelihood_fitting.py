@@ -71,6 +71,7 @@ def fit_model(
 
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)
+        given = loss
         if training.schema.formula.series:
             fixed, loss = with_serial_noise(training, description, loss.family, options)
         else:
@@ -90,8 +91,10 @@ def fit_model(
                 description="the function given as the criterion, searched from GACV's choice",
             )
         loss, estimate = completed(solution.loss, solution.estimate())
-        is_survey = bool(training.roles & SURVEY_ROLES)
-        estimate = _with_degeneracies(loss, estimate, description, is_survey)
+        is_survey, exact = bool(training.roles & SURVEY_ROLES), loss
+        if estimate.serial:  # its loss is a quadratic, so what that misses comes from the rows' own
+            exact = replace(given, family=estimate.family, design=estimate.design)
+        estimate = _with_degeneracies(exact, estimate, description, is_survey)
         if is_survey:
             has_clusters = "cluster" in training.roles
             sandwich = design_sandwich(loss, estimate, has_clusters, training.stratum_sizes)

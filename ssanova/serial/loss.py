@@ -120,7 +120,10 @@ class SerialLoss(AdaptiveLoss):
             fixed_part(each)
             for each in (whole, self._at(self.rows, self.parameter + _GAP)._estimate(estimate))
         )
-        timeline, dispersions = self.rows.timeline, (here.dispersion, moved.dispersion)
+        timeline, dispersions = (
+            self.rows.timeline,
+            np.maximum([here.dispersion, moved.dispersion], 1e-300),
+        )
         limits = np.clip(self.parameter + _NORMAL_95 * error * np.array([0, -1, 1]), *timeline.ends)
         correlation, lower, upper = map(timeline.correlation, limits.tolist())
         serial = SerialModel(

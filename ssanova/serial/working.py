@@ -9,7 +9,8 @@ import numpy as np
 from scipy.linalg import solve_banded
 
 from ssanova.arrays import FloatArray
-from ssanova.families import FAMILIES, Derivatives, Family, MeanFamily
+from ssanova.families import Derivatives, Family, MeanFamily
+from ssanova.families.gaussian import Gaussian
 from ssanova.likelihood import nuisance
 from ssanova.losses import IndependentLoss, Observations
 from ssanova.serial.timeline import Timeline
@@ -17,6 +18,15 @@ from ssanova.table import Table, in_parts
 
 _LONGEST_STEP = 3.0  # in a function, which is on a log or logit scale wherever steps are needed
 _LEAST_WEIGHT = 1e-10  # of the mean weight: a certain row keeps a finite working response
+
+
+@dataclass(frozen=True)
+class WorkingCounts(Gaussian):
+    """Their noise has a dispersion, yet they need the ridge that counts have."""
+
+    @property
+    def can_separate(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ class WorkingRows:
         if isinstance(family, MeanFamily) and not (
             family.takes_trials and (self.table.trials == 1).all()
         ):
-            return FAMILIES["gaussian"]
+            return Gaussian() if family.has_dispersion else WorkingCounts()
         return KnownNormal(family.n_functions)
 
     def innovations(self, parameter: float) -> Observations:

@@ -149,6 +149,16 @@ def test_a_sharp_signal_is_told_from_the_noise(shift, rho, rank):
     assert fit.estimate.serial.correlation == pytest.approx(rho, abs=0.12)
 
 
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_a_level_without_events_has_about_the_exact_limit(family):
+    arm = np.arange(300) % 3 == 0
+    y = np.where(arm, 0, np.random.default_rng(0).poisson(2, 300))
+    frame = {"t": np.arange(300), "arm": arm, "y": y if family == "poisson" else 1 * (y > 1)}
+    fit = ssanova.regression("y ~ arm + ar1(t)", frame, family=family)
+    assert 0.015 < fit.intervals({"arm": [True]})["upper"].item() < 0.045  # 3 in 100, one-sided
+    assert fit.anova()["p_value"].item() < 1e-10
+
+
 def test_few_effective_rows_widen_the_limits_beyond_the_normals():
     table = ssanova.regression("y ~ ar1(t)", long_series(60).eval("y = y - f")).coefficients
     assert (table["upper"] - table["estimate"]).item() > 2.3 * table["se"].item()
@@ -208,6 +218,13 @@ def test_it_survives_files_and_pickles(groups, tmp_path):
             lambda each: each.residual_correlation(data=frame),
         ):
             pd.testing.assert_frame_equal(table(other), table(fit))
+
+
+def test_a_constant_response_is_fitted():
+    frame = long_series(50).assign(y=5.0)
+    assert ssanova.regression("y ~ x + ar1(t)", frame).predict({"x": [0]}).item() == pytest.approx(
+        5
+    )
 
 
 @pytest.mark.parametrize("y", [np.arange(50.0), np.random.default_rng(0).normal(size=50).cumsum()])
