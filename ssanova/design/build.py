@@ -11,7 +11,7 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design.description import Description
 from ssanova.design.design import Component, Design, Marginal
-from ssanova.design.seasons import apart_from, seasons_beside
+from ssanova.design.seasons import Seasons
 from ssanova.design.subspaces import subspaces_of
 from ssanova.errors import FormulaError
 from ssanova.formula import Factor, Term
@@ -55,11 +55,11 @@ def build_design(
         for factor, rank in _marginal_ranks(terms, description, ranks).items()
     }
 
+    seasons = Seasons(description, terms)
+
     @cache
-    def spaces(factor: Factor, seasons: tuple[Factor, ...]) -> list[tuple[int, Subspace]]:
-        found, first = whole[factor], len(marginals)
-        if seasons:
-            found = apart_from({s: whole[s] for s in seasons}, factor, found, description)
+    def spaces(factor: Factor, rivals: tuple[Factor, ...]) -> list[tuple[int, Subspace]]:
+        found, first = seasons.apart(factor, rivals, whole), len(marginals)
         marginals.extend(Marginal(factor.label, factor.names, each.basis) for each in found)
         return list(enumerate(found, first))
 
@@ -67,7 +67,7 @@ def build_design(
     start, room = 1, MOST_COEFFICIENTS // n_functions - 1
     for term in terms:
         factors = sorted(term.factors, key=lambda f: (f.kernel.is_random, _places(f, description)))
-        own = {f: spaces(f, seasons_beside(f, term, terms, description)) for f in term.factors}
+        own = {f: spaces(f, seasons.beside(f, term)) for f in term.factors}
         for choice in product(*(own[factor] for factor in factors)):
             places, parts = zip(*choice, strict=True)
             kinds = tuple(parts[factors.index(factor)].name for factor in term.factors)

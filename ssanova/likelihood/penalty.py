@@ -52,7 +52,7 @@ class Penalty:
         """`constant` is the fit without terms, whose Hessian is about that of any unit feature."""
         design, family, n = loss.design, loss.family, loss.data.n
         self.layout, information = loss.layout, constant.hessian.diagonal()
-        self.constant, self.least_loss = constant, 1e-12 * constant.loss + 1e-300
+        self.constant, self.least_loss = constant, 1e-12 * abs(constant.loss) + 1e-300
         self.components = design.penalized
         self._owners = np.full(design.n_columns, -1)
         self._shape = np.zeros(design.n_columns)

@@ -167,7 +167,7 @@ class SerialLoss(AdaptiveLoss):
         def restricted(misfit: float, complexity: float) -> float:
             if not estimate.is_dispersion_profiled:
                 return misfit / estimate.dispersion + complexity / 2
-            misfit = max(misfit, 0) + 1e-12 * estimate.constant_loss + 1e-300
+            misfit = max(misfit, 0) + 1e-12 * abs(estimate.constant_loss) + 1e-300
             return (estimate.n_free * math.log(misfit) + complexity) / 2
 
         @cache
