@@ -19,6 +19,7 @@ SECTIONS = (
     "svm",
     "competing_risks",
     "series",
+    "clusters",
     "coverage",
     "dispersion",
     "few_events",

@@ -44,21 +44,28 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     formula: str | None
     sample_weight_as: str
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Tune and fit. The result, with its intervals, plots and `save`, is `model_`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, cluster: Any = None) -> Self:
+        """Tune and fit. The result, with its intervals, plots and `save`, is `model_`.
+
+        `cluster` labels groups of dependent rows, which tuning leaves out whole.
+        """
         # The response goes first, because checking it alone forgets the columns' names.
         response = self._response(validate_data(self, y=y))
         frame = self._frame(X, reset=True)
         check_consistent_length(frame, response)
-        return self._fit(frame, response, sample_weight)
+        return self._fit(frame, response, sample_weight, cluster)
 
-    def _fit(self, frame: pd.DataFrame, response: Any, sample_weight: Any, **further: Any) -> Self:
+    def _fit(
+        self, frame: pd.DataFrame, response: Any, sample_weight: Any, cluster: Any, **further: Any
+    ) -> Self:
         formula, name = _whole_formula(self.formula, list(frame.columns))
         frame = frame.copy(deep=False)
         frame[name] = response
         options = self.get_params(deep=False) | further
         del options["formula"], options["sample_weight_as"]
         options |= self._multipliers(sample_weight, frame)
+        if cluster is not None:  # by position, as scikit-learn takes everything
+            options["cluster"] = np.asarray(cluster)
         self.model_ = self._function(formula, frame, missing="raise", progress=False, **options)
         return self
 
@@ -359,7 +366,7 @@ class SSANOVASurvival(_Estimator):
         self.kernels, self.rank = kernels, rank
         self.sample_weight_as, self.random_state = sample_weight_as, random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, cluster: Any = None) -> Self:
         """Tune and fit. The result, with its intervals, plots and `save`, is `model_`."""
         events, times, name = _follow_up(y)
         frame = self._frame(X, reset=True)
@@ -368,7 +375,12 @@ class SSANOVASurvival(_Estimator):
             raise DataError(f"X has a column {name!r}, which is the time in y; drop or rename it")
         censored: Any = [] if events.all() else False
         self._fit(
-            frame.assign(**{name: times}), events, sample_weight, time=name, censored=censored
+            frame.assign(**{name: times}),
+            events,
+            sample_weight,
+            cluster,
+            time=name,
+            censored=censored,
         )
         self.unique_times_ = np.unique(self.model_.edges)
         return self

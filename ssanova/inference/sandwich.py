@@ -14,18 +14,17 @@ from scipy.sparse import csr_array
 
 from ssanova.algebra import System
 from ssanova.arrays import BoolArray, FloatArray, IntArray
+from ssanova.design.clusters import STRATUM, cluster_keys
 from ssanova.errors import DataError
 from ssanova.families import Derivatives
 from ssanova.inference.empty_cells import fill_empty_cells
 from ssanova.inference.widening import interval_precision
 from ssanova.likelihood.estimate import Estimate, Sandwich
 from ssanova.losses import Loss, RowBlock, Sums
-from ssanova.table import Table
 
 # A cluster within one block of rows is used at once. The totals of the others are held, and if
 # they have more cells than this they are shared among several passes.
 MOST_HELD_CELLS = 2**23
-_STRATUM = 2**32  # a cluster's key is its stratum's code times this, plus its own
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def design_sandwich(
     """
     census = objective.total(estimate.coefficients, partial(_census, has_clusters))
     keys, tallies = census.merged()
-    strata, fitted = _sum_by(keys // _STRATUM, np.ones_like(tallies) if has_clusters else tallies)
+    strata, fitted = _sum_by(keys // STRATUM, np.ones_like(tallies) if has_clusters else tallies)
     n_units = float(fitted.sum())
     # If every stratum has one unit, the units can only be compared with each other.
     df = n_units - len(strata) or n_units - 1
@@ -74,13 +73,13 @@ def design_sandwich(
 
     def close(keys: IntArray, scores: FloatArray, copies: FloatArray) -> Sums:
         """What whole clusters add to the meat, and to their strata's totals."""
-        scaled = scores * np.sqrt(copies * inflation[keys // _STRATUM])[:, None]
-        return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // _STRATUM, scores, copies),))))
+        scaled = scores * np.sqrt(copies * inflation[keys // STRATUM])[:, None]
+        return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // STRATUM, scores, copies),))))
 
     def gather(held: IntArray, is_first: bool, rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.units
         scores = rows.unit_scores(derivatives.residual * rows.table.weights).reduced(follow)
-        keys, scores = _keys(table), np.ascontiguousarray(scores)
+        keys, scores = cluster_keys(table), np.ascontiguousarray(scores)
         if not has_clusters:
             return Sums(
                 (close(keys, scores, table.counts), _Totals(((keys[:0], scores[:0].copy()),)))
@@ -106,14 +105,8 @@ def design_sandwich(
 
 def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _Totals:
     """How many blocks each cluster is in; without clusters, how many rows each stratum has."""
-    keys, counts = _sum_by(_keys(rows.units), rows.units.counts[:, None])
+    keys, counts = _sum_by(cluster_keys(rows.units), rows.units.counts[:, None])
     return _Totals(((keys, np.ones_like(counts) if has_clusters else counts),))
-
-
-def _keys(table: Table) -> IntArray:
-    none = np.zeros(len(table))
-    strata, clusters = (table.roles.get(r, none).astype(np.int64) for r in ("strata", "cluster"))
-    return strata * _STRATUM + clusters
 
 
 def _sum_by(

@@ -33,12 +33,12 @@ class AdaptingFit:
     follows_pilot: bool = False  # which has chosen the widths, and had its residuals tested
 
     def adapted(self, *, warns: bool = True) -> TunedFit:
-        fit = self._with_best_parameters()._with_best_widths()
+        fit = self._settled()
         if self.solver.options.ranks is not None:
             return fit.solution
         most_columns = MOST_COEFFICIENTS // self.solution.setting.family.n_functions
         grown = grow_ranks(fit, most_columns, warns=warns)
-        return (fit if grown is fit else grown._with_best_parameters()._with_best_widths()).solution
+        return (fit if grown is fit else grown._settled()).solution
 
     @property
     def design(self) -> Design:
@@ -65,6 +65,9 @@ class AdaptingFit:
         power = solution.optimum.coefficients**2 / variances.clip(1e-300)
         return solution.loss.layout.by_function(power)
 
+    def noise(self, component: Component) -> float:
+        return self.solution.setting.effects.noise([component], feature=-1)
+
     @property
     def sum_residuals(self) -> ResidualPass | None:
         if self.follows_pilot:
@@ -83,7 +86,8 @@ class AdaptingFit:
             if (component.term, component.name) in raised:
                 shrinkage = np.median(component.eigenvalues) / component.eigenvalues[0]
                 offsets[:, place] = np.minimum(offsets[:, place], np.log(shrinkage))
-        to_beat = self.score - _LEAST_GROWTH_GAIN
+        noise = max(self.noise(c) for c in self.design.penalized if (c.term, c.name) in raised)
+        to_beat = self.score - _LEAST_GROWTH_GAIN * noise
         start = WarmStart(offsets, self.solver.carry_over(self.solution, setting.design), to_beat)
         grown = self._solved(setting, start)
         margin = to_beat - grown.score
@@ -93,7 +97,19 @@ class AdaptingFit:
         better = self.solver.with_better_dispersion(grown.solution)
         if isinstance(grown.solution.loss, AdaptiveLoss):
             better = self.solver.with_better_parameters(grown.solution)
-        return replace(self, solution=better) if better else grown
+        return replace(self, solution=better or grown.solution)._with_design_effects()
+
+    def _settled(self) -> "AdaptingFit":
+        """The clusters' effects and the rest depend on each other."""
+        fit = self._with_best_parameters()
+        if (charged := fit._with_design_effects()) is not fit:
+            fit = charged._with_best_parameters()
+        widened = fit._with_best_widths()
+        return fit if widened is fit else widened._with_design_effects()
+
+    def _with_design_effects(self) -> "AdaptingFit":
+        solution = self.solver.with_design_effects(self.solution)
+        return self if solution is self.solution else replace(self, solution=solution)
 
     def _with_best_parameters(self) -> "AdaptingFit":
         fit = self

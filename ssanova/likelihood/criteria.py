@@ -11,14 +11,14 @@ from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.families import Family, MeanFamily
 from ssanova.likelihood.adaptive import AdaptiveLoss
+from ssanova.likelihood.design_effects import INDEPENDENT, DesignEffects
 from ssanova.likelihood.fingerprints import are_distinct
-from ssanova.likelihood.folds import split_folds
+from ssanova.likelihood.folds import Folds
 from ssanova.likelihood.leverage import exact_leverage, randomised_leverage
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton
 from ssanova.likelihood.penalty import Penalty
 from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
 from ssanova.losses import Loss
-from ssanova.tuning.folds import N_FOLDS
 
 # Each degree of freedom is charged this much: at 1, error on simulated cohorts is 20–30% higher.
 ALPHA = 1.4
@@ -46,15 +46,27 @@ class Criterion:
     has_prior = False  # whether the search adds the prior on the λs
     loosest_tolerance = NEWTON_TOLERANCE  # of the fits that it is computed at
 
-    def __init__(self, loss: Loss, penalty: Penalty, seed: int) -> None:
-        self.loss, self.penalty, self.seed = loss, penalty, seed
+    def __init__(self, loss: Loss, penalty: Penalty, seed: int, effects: DesignEffects) -> None:
+        self.loss, self.penalty, self.seed, self.effects = loss, penalty, seed, effects
+        self.charges = effects.of_coefficients(loss)
         self.family, self.n = loss.family, loss.data.n
         self.trainings = [loss]
         self.dispersion = loss.dispersion or (None if self.family.has_dispersion else 1.0)
 
+    @property
+    def with_clusters(self) -> str:
+        """What the description goes on to say of clusters."""
+        assert self.loss.data.clusters
+        most = 1.0 if self.charges is None else self.charges.max()
+        return (
+            f"each degree of freedom is charged its design effect (at most {most:,.1f}), "
+            f"measured between {len(self.loss.data.clusters):,} whole clusters"
+        )
+
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optimum = newton(self.loss, precision, starts[0], tolerance, self.penalty.constant)
-        return Refit([optimum], [self.model(optimum)])
+        model = self.model(optimum)
+        return Refit([optimum], [model if self.charges is None else model.charging(self.charges)])
 
     def model(self, optimum: Optimum) -> QuadraticModel:
         return QuadraticModel(optimum.expansion, traced=optimum.expansion.score_variance)
@@ -145,11 +157,17 @@ class Reml(Criterion):
 
 class CrossValidation(Criterion):
     name = "cv"
-    description = f"the held-out loss of {N_FOLDS}-fold cross-validation"
 
-    def __init__(self, loss: Loss, penalty: Penalty, seed: int) -> None:
-        super().__init__(loss, penalty, seed)
-        self.trainings, self._held_out = split_folds(loss, seed)
+    def __init__(self, loss: Loss, penalty: Penalty, seed: int, effects: DesignEffects) -> None:
+        super().__init__(loss, penalty, seed, effects)
+        folds = Folds(loss, seed)
+        self.trainings, self._held_out = folds.trainings(), folds.held_out()
+        self.description = f"the held-out loss of {len(self.trainings)}-fold cross-validation"
+
+    @property
+    def with_clusters(self) -> str:
+        assert self.loss.data.clusters
+        return f"the folds are of {len(self.loss.data.clusters):,} whole clusters"
 
     def refit(self, precision: FloatArray, starts: Sequence[FloatArray], tolerance: float) -> Refit:
         optima = [
@@ -171,14 +189,16 @@ class CrossValidation(Criterion):
 CRITERIA = {kind.name: kind for kind in (Gacv, ClassicGacv, RandomisedGacv, Reml, CrossValidation)}
 
 
-def criterion_named(name: str, loss: Loss, penalty: Penalty, seed: int) -> Criterion:
+def criterion_named(
+    name: str, loss: Loss, penalty: Penalty, seed: int, effects: DesignEffects = INDEPENDENT
+) -> Criterion:
     of_gaussian = {Gcv.name: Gcv, ClassicGcv.name: ClassicGcv}
     kinds = (
         {**CRITERIA, **of_gaussian}
         if loss.family.is_quadratic and not loss.dispersion
         else CRITERIA
     )
-    return kinds[name](loss, penalty, seed)
+    return kinds[name](loss, penalty, seed, effects)
 
 
 def gacv_total(
@@ -196,4 +216,7 @@ def gacv_total(
 def _room(share: float) -> float:
     """1 − share, bent to stay positive, so that a search from too flexible a fit can descend."""
     # It must fall faster than the loss does near interpolation, or GCV would have a minimum there.
-    return 1 - share if share < 0.99 else 0.01 * math.exp(100 * max(0.99 - share, -1))
+    if share < 0.99:
+        return 1 - share
+    # Design effects take the share far past 1, where it must neither level off nor underflow.
+    return 0.01 * math.exp(100 * max(0.99 - share, -1)) * min(2 / share, 1.0) ** 10

@@ -2,40 +2,52 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.errors import DataError
 from ssanova.likelihood.fingerprints import are_distinct
 from ssanova.losses import Loss
 from ssanova.table import PART_ROWS, Table, concatenate, in_parts
-from ssanova.tuning.folds import N_FOLDS, deal_by_value, deal_in_turn
+from ssanova.tuning.folds import N_FOLDS, deal_by_value, deal_clusters, deal_in_turn
 
 
-def split_folds(loss: Loss, seed: int) -> tuple[list[Loss], list[Loss]]:
-    """Each fold's training loss, and its held-out one."""
-    data = loss.data
-    deal = deal_in_turn
-    if data.n_rows <= PART_ROWS:  # few enough to be dealt as one pack, however they came
-        rows = concatenate(data.source.reduce(lambda table: [table]))
-        if rows.counts.sum() < N_FOLDS:
-            raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
-        data = replace(data, source=in_parts(rows))
-    elif are_distinct(loss):
-        deal = deal_by_value
+class Folds:
+    """Of whole clusters, if the rows have any."""
 
-    def subset(counts: Callable[[Table], FloatArray], share: float) -> Loss:
+    def __init__(self, loss: Loss, seed: int) -> None:
+        self._loss, data = loss, loss.data
+        self._deal: Callable[[Table], FloatArray] = partial(deal_in_turn, seed=seed)
+        self._shares = dict(enumerate([1 / N_FOLDS] * N_FOLDS))
+        if data.clusters:
+            deal = self._deal = partial(deal_clusters, data.clusters)
+            sizes = data.source.reduce(lambda table: deal(table).sum(axis=1))
+            # A sample of the rows may lack small clusters altogether.
+            self._shares = {int(fold): sizes[fold] / sizes.sum() for fold in np.flatnonzero(sizes)}
+        elif data.n_rows <= PART_ROWS:  # few enough to be dealt as one pack, however they came
+            rows = concatenate(data.source.reduce(lambda table: [table]))
+            if rows.counts.sum() < N_FOLDS:
+                raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
+            data = replace(data, source=in_parts(rows))
+        elif are_distinct(loss):
+            self._deal = partial(deal_by_value, seed=seed)
+        self._data = data
+
+    def trainings(self) -> list[Loss]:
+        return [self._subset(fold, is_held_out=False) for fold in self._shares]
+
+    def held_out(self) -> list[Loss]:
+        return [self._subset(fold, is_held_out=True) for fold in self._shares]
+
+    def _subset(self, fold: int, is_held_out: bool) -> Loss:
+        data, deal, share = self._data, self._deal, self._shares[fold]
+
         def recounted(table: Table) -> Table:
-            new = counts(table)
-            return replace(table, counts=new).take(new > 0)
+            counts = deal(table)[fold] if is_held_out else table.counts - deal(table)[fold]
+            return replace(table, counts=counts).take(counts > 0)
 
-        part = replace(data, source=data.source.map(recounted), n=data.n * share)
-        return replace(loss, data=part, cache_bytes=loss.cache_bytes / N_FOLDS)
-
-    def of_fold(fold: int) -> tuple[Loss, Loss]:
-        return (
-            subset(lambda table: table.counts - deal(table, seed)[fold], 1 - 1 / N_FOLDS),
-            subset(lambda table: deal(table, seed)[fold], 1 / N_FOLDS),
-        )
-
-    pairs = [of_fold(fold) for fold in range(N_FOLDS)]
-    return [training for training, _ in pairs], [held_out for _, held_out in pairs]
+        n = data.n * (share if is_held_out else 1 - share)
+        part = replace(data, source=data.source.map(recounted), n=n)
+        return self._loss.on(part, self._loss.cache_bytes / N_FOLDS)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ssanova.arrays import FloatArray
+from ssanova.likelihood.design_effects import INDEPENDENT, DesignEffects
 from ssanova.likelihood.penalty import OFF, LambdaBlock, Penalty
 
 WITHIN_INTERACTION = 0.3  # per squared distance from the mean of the term's offsets in that logit
@@ -20,18 +21,20 @@ LEAN = 0.15
 
 
 class LambdaPrior:
-    def __init__(self, penalty: Penalty, is_active: bool) -> None:
+    def __init__(
+        self, penalty: Penalty, is_active: bool, effects: DesignEffects = INDEPENDENT
+    ) -> None:
         size = len(penalty.components)
         self._within, self._across = np.zeros((size, size)), np.zeros(size)
         self._lean = np.zeros(size)
         self._usual = PER_SMOOTH_PART * np.array([c.n_smooth for c in penalty.components])
         for term in penalty.terms().values() if is_active else ():
-            count = term.stop - term.start
+            count, noise = term.stop - term.start, effects.noise(penalty.components[term])
             if len(penalty.components[term.start].marginals) > 1:
-                self._within[term, term] = WITHIN_INTERACTION * (np.eye(count) - 1 / count)
-                self._lean[term] = LEAN / count
+                self._within[term, term] = noise * WITHIN_INTERACTION * (np.eye(count) - 1 / count)
+                self._lean[term] = noise * LEAN / count
             else:
-                self._across[term] = ACROSS_LOGITS
+                self._across[term] = noise * ACROSS_LOGITS
 
     def __call__(self, offsets: FloatArray) -> float:
         offsets = offsets.clip(max=OFF)

@@ -52,7 +52,7 @@ class LambdaSearch:
 
     def __init__(self, criterion: Criterion, report: Report) -> None:
         self.criterion, self.penalty, self.report = criterion, criterion.penalty, report
-        self.prior = LambdaPrior(self.penalty, criterion.has_prior)
+        self.prior = LambdaPrior(self.penalty, criterion.has_prior, criterion.effects)
         self.held = np.zeros(self.penalty.lowest.shape, bool)  # the offsets that stay as they are
         self.path: list[tuple[FloatArray, float]] = []
         self.evaluations = 0

@@ -29,18 +29,25 @@ def drop_terms(search: LambdaSearch, here: SearchPoint) -> SearchPoint:
         offsets[:, terms[term]] = np.inf
         return search.predict(here.refit, offsets)
 
-    costs = {term: without(here, term).score - here.score for term in terms}
+    effects, components = search.criterion.effects, search.penalty.components
+    noise = {term: effects.noise(components[own]) for term, own in terms.items()}
+    costs = {term: (without(here, term).score - here.score) / noise[term] for term in terms}
 
     def drop_weakest(position: SearchPoint, kept: Sequence[str]) -> tuple[SearchPoint, list[str]]:
         """A term's cost seldom falls as others go, so only the least is brought up to date."""
         reduced = {}
         while (term := min(kept, key=costs.__getitem__)) not in reduced:
             reduced[term] = without(position, term)
-            costs[term] = reduced[term].score - position.score
+            costs[term] = (reduced[term].score - position.score) / noise[term]
         return reduced[term], [term]
 
     def beats(larger: SearchPoint, smaller: SearchPoint, count: int) -> bool:
-        return bool(larger.score + count * margin <= smaller.score)
+        """`count` may take in terms that `smaller` has too, which it has yet to drop."""
+        kept = [term for term, own in terms.items() if np.isfinite(larger.offsets[0, own.start])]
+        kept.sort(key=lambda term: np.isfinite(smaller.offsets[0, terms[term].start]))
+        return bool(
+            larger.score + margin * sum(map(noise.__getitem__, kept[:count])) <= smaller.score
+        )
 
     position = select_backward(here, terms, drop_weakest, beats)
     if position is here:

@@ -15,6 +15,7 @@ from ssanova.families import Family
 from ssanova.likelihood import nuisance
 from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.criteria import ClassicGacv, criterion_named
+from ssanova.likelihood.design_effects import INDEPENDENT, DesignEffects, measure_design_effects
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.newton import NEWTON_TOLERANCE, Optimum, newton, polish
 from ssanova.likelihood.overdispersion import CountDispersion, count_dispersion, may_overdisperse
@@ -32,6 +33,7 @@ _FINAL_TOLERANCE_BY_ROWS_SQUARED = 2e-12
 # of a sample or of another design.
 _COLD_TOLERANCE, _WARM_TOLERANCE = 0.0005, 0.05
 _CARRY_RIDGE = 0.1
+_MOST_EFFECT_ROUNDS, _UNDAMPED_ROUNDS = 6, 3
 _DISPERSION_TOLERANCE = 0.15  # in its logarithm: λ moves by less, which no fit feels
 
 
@@ -55,6 +57,7 @@ class Specification:
     design: Design
     sigmas: Mapping[str, float]
     overdispersion: float | None = None  # of counts, as it was last estimated
+    effects: DesignEffects = INDEPENDENT  # of the clusters, likewise
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,12 @@ class TunedFit:
         loss = self.loss
         if self.is_dispersion_given or isinstance(loss, AdaptiveLoss) or not may_overdisperse(loss):
             return None
-        return count_dispersion(loss, self.optimum.coefficients, float(self.edf.sum()))
+        # A feature that follows the clusters' noise takes that much more from the residuals.
+        charges = self.search.criterion.charges
+        edf = float(self.edf.sum() if charges is None else self.edf @ charges)
+        return count_dispersion(
+            loss, self.optimum.coefficients, min(edf, max(self.edf.sum(), loss.data.n_rows / 2))
+        )
 
     @cached_property
     def dispersion(self) -> float:
@@ -189,6 +197,22 @@ class DesignFitter:
         start = WarmStart(solution.position.offsets + rise, solution.optimum.coefficients)
         return self.solve(replace(solution.setting, overdispersion=solution.dispersion), start)
 
+    def with_design_effects(self, solution: TunedFit) -> TunedFit:
+        """Tuned again until it shows the design effects that it was tuned at."""
+        if not self._charges_clusters(solution.search.penalty):
+            return solution
+        for round_number in range(_MOST_EFFECT_ROUNDS):
+            loss, used = solution.loss, solution.setting.effects
+            dispersion = solution.search.criterion.dispersion or solution.dispersion
+            effects = measure_design_effects(loss, solution.optimum, dispersion, self.options.seed)
+            if effects.is_near(used, loss, solution.edf):
+                break
+            if round_number >= _UNDAMPED_ROUNDS:  # a term may be going in and out
+                effects = effects.halfway_to(used, loss)
+            start = WarmStart(solution.position.offsets, solution.optimum.coefficients)
+            solution = self.solve(replace(solution.setting, effects=effects), start)
+        return solution
+
     def solve(self, setting: Specification, start: WarmStart) -> TunedFit:
         options, is_given = self.options, self.options.dispersion is not None
         dispersion = options.dispersion or setting.overdispersion or self.loss.dispersion
@@ -198,7 +222,9 @@ class DesignFitter:
         if loss.family not in self._constants:
             self._constants[loss.family] = nuisance.constant_fit(loss)
         penalty = Penalty(loss, self._constants[loss.family])
-        criterion = criterion_named(options.criterion, loss, penalty, options.seed)
+        if start.offsets is None and self._charges_clusters(penalty):
+            setting, start = self._from_stiff_fit(setting, loss, penalty)
+        criterion = criterion_named(options.criterion, loss, penalty, options.seed, setting.effects)
         search = LambdaSearch(criterion, options.report)
 
         offsets = penalty.first_offsets
@@ -223,6 +249,20 @@ class DesignFitter:
         if type(criterion) is ClassicGacv:
             position = finish_by_refits(search, position)
         return TunedFit(setting, search, position, is_given)
+
+    def _charges_clusters(self, penalty: Penalty) -> bool:
+        return bool(self.data.clusters and penalty.components and not self.options.lambdas)
+
+    def _from_stiff_fit(
+        self, setting: Specification, loss: Loss, penalty: Penalty
+    ) -> tuple[Specification, WarmStart]:
+        """The first design effects. A fit that follows the clusters would understate them."""
+        offsets = np.zeros_like(penalty.first_offsets).clip(max=penalty.highest)
+        guess, tolerance = self._first_guess(loss, penalty, offsets, WarmStart())
+        stiff = newton(loss, penalty.precision(offsets), guess, tolerance, penalty.constant)
+        dispersion = nuisance.dispersion(loss, stiff, float(stiff.system.edf.sum()))
+        effects = measure_design_effects(loss, stiff, dispersion, self.options.seed)
+        return replace(setting, effects=effects), WarmStart(offsets, stiff.coefficients)
 
     def _first_guess(
         self, loss: Loss, penalty: Penalty, offsets: FloatArray, start: WarmStart

@@ -5,7 +5,7 @@ coefficients are eliminated, so an evaluation solves a system the size of the bl
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Protocol
 
@@ -33,6 +33,21 @@ class QuadraticModel:
     held_out: Expansion | None = None  # the loss is this one's
     traced: BlockMatrix | Traced | None = None
     is_marginal: bool = False  # the loss includes the penalty; the complexity is log|A|/|Λ|
+    surcharges: FloatArray | None = None  # so many times each feature's own part in that is added
+
+    def charging(self, charges: FloatArray) -> "QuadraticModel":
+        """With each coefficient's part in the complexity multiplied. All must be dense."""
+        if self.is_marginal:
+            return replace(self, surcharges=charges - 1)
+        traced = self.traced or self.training.hessian
+        dense = traced.dense if isinstance(traced, BlockMatrix) else traced @ np.eye(len(charges))
+        return replace(self, traced=BlockMatrix.of_dense(dense * (charges + charges[:, None]) / 2))
+
+    def surcharge(self, precision: FloatArray, places: IntArray | slice = slice(None)) -> float:
+        if self.surcharges is None:
+            return 0.0
+        information = self.training.hessian.dense.diagonal()[places]
+        return float(self.surcharges[places] @ np.log1p(information / precision))
 
 
 # Of a block's precisions: the loss and complexity at them, and a way to move the fit to them.
@@ -75,6 +90,7 @@ class QuadraticFit:
         if model.is_marginal:
             self.loss += float(np.vdot(precision, self.coefficients**2)) / 2
             self.complexity = self._system.log_determinant - float(np.log(precision).sum())
+            self.complexity += model.surcharge(precision)
         elif model.traced:
             self.complexity = _trace(self._system, model.traced)
         else:
@@ -111,6 +127,7 @@ class QuadraticFit:
         other_complexity = complexity - float(np.vdot(own, traced))
         if model.is_marginal:
             other_complexity = complexity + np.linalg.slogdet(own * old)[1]
+            other_complexity -= model.surcharge(old, places)
         matrix = np.empty((size, size), order="F")
         flat = matrix.ravel(order="F")
         diagonal = flat[:: size + 1]
@@ -123,7 +140,7 @@ class QuadraticFit:
                 return np.inf, complexity
             move -= start
             if model.is_marginal:
-                log_ratio = np.log(diagonal**2 / new).sum()
+                log_ratio = np.log(diagonal**2 / new).sum() + model.surcharge(new, places)
                 return loss - target.dot(move) / 2, other_complexity + log_ratio
             lapack.dpotri(matrix, overwrite_c=True)
             rise = move.dot(half_curvature.dot(move) + slope)

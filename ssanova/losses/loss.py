@@ -12,6 +12,7 @@ from ssanova.algebra import BlockMatrix, Gradients, Layout
 from ssanova.algebra.elimination import Elimination
 from ssanova.arrays import FloatArray
 from ssanova.design import Design
+from ssanova.design.clusters import Clusters
 from ssanova.families import Derivatives, Family
 from ssanova.table import Source, Table
 
@@ -35,6 +36,7 @@ class Observations:
     n_rows: int
     n: float  # counts, and trials, summed
     is_weighted: bool
+    clusters: Clusters | None = None  # what tuning leaves out whole, in place of rows
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,10 @@ class Loss(ABC):
     def bare(self) -> "Loss":
         """The same rows, without terms."""
         return replace(self, design=Design((), ()), cache_bytes=0)
+
+    def on(self, data: Observations, cache_bytes: float) -> Self:
+        """The loss of some of these rows, which leaves this one as it is."""
+        return replace(self, data=data, cache_bytes=cache_bytes)
 
     def of_family(self, family: Family) -> Self:
         """The same rows under another family, without cutting them again."""

@@ -21,7 +21,7 @@ from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.likelihood.estimate import Estimate
 from ssanova.likelihood.nuisance import are_near, constant_fit
 from ssanova.likelihood.solving import FitOptions
-from ssanova.losses import Expansion, Loss, RowBlock
+from ssanova.losses import Expansion, Loss, Observations, RowBlock
 from ssanova.losses.loss import Cut, Total
 from ssanova.mixed.covariances import GroupCovariances
 from ssanova.mixed.modes import group_modes
@@ -53,6 +53,9 @@ class MarginalLoss(AdaptiveLoss):
     @property
     def bare(self) -> Loss:
         return replace(self.conditional, family=self.family, data=self.data).bare
+
+    def on(self, data: Observations, cache_bytes: float) -> Self:
+        return replace(super().on(data, cache_bytes), latest=replace(self.latest))
 
     @cached_property
     def joint(self) -> Loss:

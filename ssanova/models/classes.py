@@ -4,6 +4,8 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description
+from ssanova.design.clusters import Clusters, find_clusters
+from ssanova.frames import Training
 from ssanova.table import Table
 
 _DIGITS = 9  # sums that agree this far differ by the order of the rows alone
@@ -33,6 +35,15 @@ def canonical_order(description: Description, masses: FloatArray) -> tuple[int, 
 
         keys += list(np.round(description.source.reduce(moments) / masses, _DIGITS))
     return tuple(np.lexsort(keys[::-1]).tolist())
+
+
+def clusters_of(training: Training, description: Description, seed: int) -> Clusters | None:
+    """Any that were given, in an order that ignores the classes' labels too."""
+    if "cluster" not in training.roles:
+        return None
+    has_classes = description.schema.response.is_categorical
+    classes = canonical_order(description, class_masses(description)) if has_classes else ()
+    return find_clusters(description, classes, seed)
 
 
 def _by_class(table: Table, addends: FloatArray, n_classes: int) -> FloatArray:

@@ -133,7 +133,8 @@ class LikelihoodFit(Fit):
     def criterion_profile(self) -> pd.DataFrame:
         """The GACV as each λ alone moves about the one chosen, whichever criterion chose it.
 
-        The loss is expanded about the fit, so far from it the values are approximate.
+        The loss is expanded about the fit, so far from it the values are approximate. It leaves
+        out single rows, even where the fit has clusters.
 
         Returns
         -------

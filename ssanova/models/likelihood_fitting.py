@@ -21,6 +21,7 @@ from ssanova.likelihood.fitting import fit_likelihood
 from ssanova.likelihood.solving import FitOptions, TunedFit
 from ssanova.losses import Loss, Observations
 from ssanova.mixed.marginal import with_groups_integrated
+from ssanova.models.classes import clusters_of
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.models.options import FixedLambdas, checked_value, read_criterion, read_rank, read_seed
 from ssanova.progress import progress_bar
@@ -72,8 +73,10 @@ def fit_model(
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report)
         given = loss
+        if clusters := clusters_of(training, description, options.seed):
+            loss = replace(loss, data=replace(loss.data, clusters=clusters))
         if training.schema.formula.series:
-            fixed, loss = with_serial_noise(training, description, loss.family, options)
+            fixed, loss = with_serial_noise(training, description, loss, options)
         else:
             fixed, loss = with_groups_integrated(description, loss, options)
         solution = fit_likelihood(fixed, loss, options, class_mass)
@@ -148,10 +151,12 @@ def _options(
 def _tuning(solution: TunedFit, labels: Sequence[Any]) -> Tuning:
     search = solution.search
     offsets, values = zip(*search.path, strict=True)
-    components = search.penalty.components
+    components, description = search.penalty.components, search.criterion.description
+    if solution.loss.data.clusters and not search.held.all():
+        description += f"; {search.criterion.with_clusters}"
     return Tuning(
         criterion=search.criterion.name,
-        description=search.criterion.description,
+        description=description,
         value=solution.position.value,
         converged=search.converged and solution.optimum.converged and solution.final.converged,
         evaluations=search.evaluations,

@@ -13,7 +13,8 @@ from ssanova.design.summaries import summarise
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import is_distributed, read_costs, read_priors, read_training
 from ssanova.kernels.table import UserKernels
-from ssanova.models.classes import canonical_order, class_masses
+from ssanova.models.classes import canonical_order, class_masses, clusters_of
+from ssanova.models.likelihood_fitting import design_roles
 from ssanova.models.msvm_fit import MSVMFit
 from ssanova.models.options import (
     FixedLambdas,
@@ -44,8 +45,8 @@ def msvm(
     lambdas: float | pd.DataFrame | None = None,
     counts: Any = None,
     weights: Any = None,
-    cluster: None = None,
-    strata: None = None,
+    cluster: Any = None,
+    strata: Any = None,
     select: bool = False,
     kernels: UserKernels | None = None,
     rank: int | str | None = None,
@@ -75,8 +76,10 @@ def msvm(
         How many identical rows each row stands for.
     weights : column or array, optional
         Relative (survey) weights, whose scale has no effect.
-    cluster, strata : None
-        Refused: they serve intervals and tests, which this model does not have.
+    cluster : column or array, optional
+        Groups of dependent rows. Tuning then leaves out whole clusters, in folds.
+    strata : column or array, optional
+        Only beside `cluster`, whose labels may then repeat between strata.
     select : bool
         Whether to drop the terms that the classifier does as well without.
     kernels : mapping, optional
@@ -112,6 +115,7 @@ def msvm(
             response="classes",
             counts=counts,
             weights=weights,
+            roles=design_roles(cluster, strata),
             missing=missing,
             user_kernels=kernels,
             without_series="msvm has no model of the noise",
@@ -124,8 +128,12 @@ def msvm(
         masses, losses = class_masses(description), read_costs(costs, classes)
         if (shares := read_priors(priors, classes)) is not None:
             losses = losses * (shares * masses.sum() / masses)[:, None]
-        rows = distinct_rows(table, losses, canonical_order(description, masses))
-        record = DataRecord.of(training, summarise(description))
+        seed = read_seed(random_state)
+        clusters = clusters_of(training, description, seed)
+        rows = distinct_rows(table, losses, canonical_order(description, masses), clusters)
+        # A machine keeps no sums by cluster, so a small one gives nothing away.
+        census = replace(description.census, clusters=None)
+        record = DataRecord.of(training, summarise(replace(description, census=census)))
 
         def as_fit(fitted: MachineEstimate, tuning: Tuning) -> MSVMFit:
             is_support = fitted.solution.duals.max(axis=0)[rows.of_rows] > 0
@@ -151,7 +159,7 @@ def msvm(
             criterion=by_user if callable(chosen) else chosen,
             ranks=read_rank(rank),
             select=select,
-            seed=read_seed(random_state),
+            seed=seed,
             report=report,
         )
         if fixed is not None:
@@ -170,8 +178,8 @@ def _check_supported(data: Any, cluster: Any, strata: Any, select: bool, lambdas
             "msvm cannot be distributed: call .compute() on the Dask frame or on a sample of it, "
             "or use polychotomous"
         )
-    if cluster is not None or strata is not None:
-        raise DataError("msvm has no intervals or tests, so it takes neither cluster nor strata")
+    if cluster is None and strata is not None:
+        raise DataError("msvm has no intervals or tests, so it takes strata only beside cluster")
     if select and lambdas is not None:
         raise DataError("select=True searches over the λs, so it cannot be combined with lambdas")
 

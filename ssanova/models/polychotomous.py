@@ -68,7 +68,7 @@ def polychotomous(
     weights : column or array, optional
         Relative (survey) weights, whose scale has no effect.
     cluster, strata : column or array, optional
-        A survey's design, for intervals and tests.
+        A survey's design, for intervals and tests. Tuning leaves out whole clusters.
     subset : column or array, optional
         True for the rows to fit. The others still count in a survey's design.
     select : bool

@@ -18,7 +18,7 @@ from ssanova.algebra.design_matrix import block_rows
 from ssanova.arrays import FloatArray
 from ssanova.design import Description
 from ssanova.design.design import Values
-from ssanova.families import Derivatives, Family
+from ssanova.families import Derivatives
 from ssanova.frames import Training
 from ssanova.inference.groups import fixed_part
 from ssanova.likelihood import nuisance
@@ -26,7 +26,7 @@ from ssanova.likelihood.adaptive import AdaptiveLoss, completed
 from ssanova.likelihood.estimate import Estimate, SerialModel
 from ssanova.likelihood.solving import FitOptions
 from ssanova.likelihood.surrogate import QuadraticFit, QuadraticModel
-from ssanova.losses import Expansion, Loss, RowBlock
+from ssanova.losses import Expansion, Loss, Observations, RowBlock
 from ssanova.losses.independent import IndependentRows
 from ssanova.losses.loss import Cut, Total
 from ssanova.mixed.marginal import MarginalLoss, with_groups_integrated
@@ -86,6 +86,9 @@ class SerialLoss(AdaptiveLoss):
     @property
     def bare(self) -> Loss:
         return self.inner.bare
+
+    def on(self, data: Observations, cache_bytes: float) -> Self:
+        return replace(super().on(data, cache_bytes), given=self.given.on(data, cache_bytes))
 
     def total(
         self, coefficients: FloatArray, function: Callable[[RowBlock, Derivatives], Total]
@@ -205,10 +208,13 @@ class SerialLoss(AdaptiveLoss):
 
 
 def with_serial_noise(
-    training: Training, description: Description, family: Family, options: FitOptions
+    training: Training, description: Description, loss: Loss, options: FitOptions
 ) -> tuple[Description, Loss]:
     """As `with_groups_integrated`, for a formula with `ar1()`."""
-    rows = WorkingRows.near_the_response(family, *in_time_order(training), training.is_weighted)
+    rows = WorkingRows.near_the_response(
+        loss.family, *in_time_order(training), training.is_weighted
+    )
+    rows = replace(rows, clusters=loss.data.clusters)
     innovations = InnovationLoss(rows.noise, rows.innovations(0.0), rows.table.values)
     fixed, given = with_groups_integrated(description, innovations, options)
     return fixed, SerialLoss(given.family, given.data, given, rows, 0.0)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import solve_banded
 
 from ssanova.arrays import FloatArray
+from ssanova.design.clusters import Clusters
 from ssanova.families import Derivatives, Family, MeanFamily
 from ssanova.families.gaussian import Gaussian
 from ssanova.likelihood import nuisance
@@ -63,6 +64,7 @@ class WorkingRows:
     timeline: Timeline
     is_weighted: bool
     functions: FloatArray  # (functions, rows), with the offset
+    clusters: Clusters | None = None
 
     @classmethod
     def near_the_response(
@@ -98,7 +100,7 @@ class WorkingRows:
         roles |= {"place": np.arange(float(n_rows)), "factors": factors}
         roles |= {"working": working, "precision": precision}
         table = replace(self.table, response=working[:, 0], offset=np.zeros(n_rows), roles=roles)
-        return Observations(in_parts(table), n_rows, n_rows, self.is_weighted)
+        return Observations(in_parts(table), n_rows, n_rows, self.is_weighted, self.clusters)
 
     def log_volume(self, innovations: Observations) -> float:
         """The log determinant of the working responses' covariance."""

@@ -4,16 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csc_array
 
+from ssanova.algebra.matrix import Sparse
 from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.clusters import Clusters
 from ssanova.svm.problem import HingeProblem, hinge_problem
 from ssanova.table import Table
+from ssanova.tuning.folds import N_FOLDS, deal_in_turn
 
 
 @dataclass(frozen=True)
 class HingeRows:
     values: Mapping[str, FloatArray]
     problem: HingeProblem
+    clusters: Sparse | None  # (clusters, rows): the share of each row's copies that lie in each
+
+    def fold_shares(self, seed: int) -> FloatArray:
+        """(folds, rows): how much of each row a fold holds out."""
+        if self.clusters is None:
+            return deal_in_turn(self.table, seed) / self.problem.counts
+        folds = np.arange(self.clusters.shape[0]) % N_FOLDS
+        return np.asarray((np.unique(folds)[:, None] == folds) * 1.0 @ self.clusters).clip(0, 1)
 
     @property
     def table(self) -> Table:
@@ -44,10 +56,13 @@ class DistinctRows(HingeRows):
         part = self.problem.take(chosen)
         weights = part.weights * (sizes / quotas)[part.labels] * (len(part) / len(labels))
         values = {name: column[chosen] for name, column in self.values.items()}
-        return HingeRows(values, replace(part, weights=weights))
+        clusters = None if self.clusters is None else self.clusters[:, chosen]
+        return HingeRows(values, replace(part, weights=weights), clusters)
 
 
-def distinct_rows(table: Table, costs: FloatArray, classes: Sequence[int]) -> DistinctRows:
+def distinct_rows(
+    table: Table, costs: FloatArray, classes: Sequence[int], clusters: Clusters | None = None
+) -> DistinctRows:
     """Repeated rows become counts, so that both ways of writing them give one fit.
 
     `classes` are the table's codes, in the order that the problem is to have.
@@ -59,7 +74,11 @@ def distinct_rows(table: Table, costs: FloatArray, classes: Sequence[int]) -> Di
     counts = np.bincount(of_rows, table.counts).astype(np.float64)
     mass = counts * table.weights[first]
     problem = hinge_problem(places[labels[first]], costs[np.ix_(classes, classes)], mass, counts)
-    return DistinctRows(table.take(first).values, problem, mass, places, of_rows)
+    members = None
+    if clusters:
+        entries = table.counts / counts[of_rows], (clusters.of_rows(table), of_rows)
+        members = csc_array(entries, (len(clusters), len(first)))
+    return DistinctRows(table.take(first).values, problem, members, mass, places, of_rows)
 
 
 def _distinct(columns: list[FloatArray | IntArray]) -> tuple[IntArray, IntArray]:

@@ -87,6 +87,10 @@ class _TunedMachine:
         most = len(self.rows.problem) / _ROWS_A_FEATURE
         return [component for component in self.design.components if component.rank < most]
 
+    def noise(self, component: Component) -> float:
+        """The folds alone judge a machine's clusters."""
+        return 1.0
+
     def sum_residuals(self, summary: ResidualSummary) -> FloatArray:
         table, duals = self.rows.table, centre(self.estimate.solution.duals)
         source = in_parts(replace(table, roles={str(j): own for j, own in enumerate(duals)}))
@@ -163,6 +167,9 @@ def _record(tuned: _TunedMachine) -> Tuning:
     given = tuned.options.criterion, judge.criterion
     name, used = (each if isinstance(each, str) else "user" for each in given)
     description = _DESCRIPTIONS[used]
+    if used != "user" and rows.clusters is not None:
+        count = rows.clusters.shape[0]
+        description = f"ramp loss in {min(count, N_FOLDS)} folds, of {count:,} whole clusters"
     if used != "user" and len(judge.sample) < len(rows.problem):
         description += f", on a stratified sample of {len(judge.sample):,} rows"
     n = rows.problem.counts.sum()

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ssanova.algebra.matrix import Sparse
 from ssanova.arrays import FloatArray
 from ssanova.svm import criteria
 from ssanova.svm.admm import AdmmIterate, settle
@@ -53,11 +54,14 @@ class MachineCriterion:
         criterion: CriterionChoice,
         shares: FloatArray,
         record: Callable[[MachineTrial], None],
+        clusters: Sparse | None = None,
     ) -> None:
         """`shares` are (folds, rows): how much of each row a fold holds out."""
         self.sample = sample
         self.criterion = "cv" if criterion == "gacv" and not can_perturb(sample) else criterion
-        self._shares = shares
+        if clusters is not None and not callable(criterion):
+            self.criterion = "cv"  # no perturbation leaves out more than one row
+        self._shares, self._clusters = shares, clusters
         self._record = record
         self._latest: deque[MachineTrial] = deque(maxlen=_WARM_STARTS)
 
@@ -105,9 +109,18 @@ class MachineCriterion:
         margin = 0.0
         if trial.losses is not None and other.losses is not None:
             problem, n = self.sample.problem, self.sample.problem.counts.sum()
-            squares = np.square(problem.weights * (trial.losses - other.losses)) / problem.counts
-            margin = (errors * np.sqrt(squares.sum()) + rows * problem.weights.sum() / n) / n
+            variance = self._variance(problem.weights * (trial.losses - other.losses))
+            margin = (errors * np.sqrt(variance) + rows * problem.weights.sum() / n) / n
         return trial.score < other.score - margin
+
+    def _variance(self, addends: FloatArray) -> float:
+        """Of their sum over the rows. Few clusters may agree by chance, so they never lower it."""
+        problem, clusters = self.sample.problem, self._clusters
+        of_rows = float(np.sum(addends**2 / problem.counts))
+        if clusters is None:
+            return of_rows
+        totals = clusters @ (addends - problem.weights * addends.sum() / problem.weights.sum())
+        return max(of_rows, float(totals @ totals) * len(totals) / (len(totals) - 1))
 
 
 def _distance(a: Hyperparameters, b: Hyperparameters) -> float:

@@ -11,7 +11,6 @@ from ssanova.svm.rows import DistinctRows
 from ssanova.svm.search import best_widths, descend, grid_start, overall_axes, refine
 from ssanova.svm.selection import select_terms
 from ssanova.svm.trials import FEW_ROWS, CriterionChoice, MachineCriterion, MachineTrial
-from ssanova.tuning.folds import deal_in_turn
 
 # Rows for the whole search, and the most for a last short one over the overall amplitude and width.
 _DENSE_ROWS = (1_500, 5_000)
@@ -71,6 +70,7 @@ class MachineSearch:
 
     def _judge(self, size: int, criterion: str | None = None) -> MachineCriterion:
         rows = self.rows.subsample(size, np.random.default_rng(self.seed))
-        shares = deal_in_turn(rows.table, self.seed) / rows.problem.counts
-        sample = self.space.sample(rows)
-        return MachineCriterion(sample, criterion or self.criterion, shares, self.record)
+        sample, shares = self.space.sample(rows), rows.fold_shares(self.seed)
+        return MachineCriterion(
+            sample, criterion or self.criterion, shares, self.record, rows.clusters
+        )

@@ -1,6 +1,6 @@
 """Deal rows to the folds of cross-validation, by a hash of their values.
 
-Both ways give (folds, rows): how many copies of each row a fold holds out. One copy goes to the
+Each way gives (folds, rows): how many copies of each row a fold holds out. One copy goes to the
 row's own fold and the others fall at random, since copies dealt evenly would make each fold a
 replica of the rest, which rewards interpolation.
 """
@@ -10,6 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.clusters import Clusters
 from ssanova.design.sampling import fingerprints, row_keys
 from ssanova.table import Table
 
@@ -37,6 +38,12 @@ def deal_by_value(table: Table, seed: int) -> FloatArray:
     """Each row's own fold depends on it alone, so the parts of the data need not be alike."""
     own = (fingerprints(table, seed) % np.uint64(N_FOLDS)).astype(np.intp)
     return _deal_copies(table.counts, own, seed)
+
+
+def deal_clusters(clusters: Clusters, table: Table) -> FloatArray:
+    """Whole clusters, in turn. With fewer clusters than folds, each is a fold."""
+    folds = np.arange(min(N_FOLDS, len(clusters)))[:, None]
+    return np.asarray(table.counts * (clusters.of_rows(table) % N_FOLDS == folds))
 
 
 def _deal_copies(copies: FloatArray, own: IntArray, seed: int) -> FloatArray:

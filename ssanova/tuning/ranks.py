@@ -41,6 +41,9 @@ class Growable(Protocol):
     def sum_residuals(self) -> ResidualPass | None:
         """None where a pass is too dear, and a sample has been tested in its place."""
 
+    def noise(self, component: Component) -> float:
+        """How many times the clusters are known to inflate the variances of its finest scores."""
+
     def at_ranks(self, raised: Mapping[ComponentKey, int]) -> Self | None:
         """Tuned again; None if the criterion does not gain enough to pay for the features."""
 
@@ -78,12 +81,18 @@ def _wanted_ranks(fit: Growable, least_gain: float) -> list[tuple[Component, int
     power, further = fit.own_power, [NO_BAND] * len(components)
     if components and fit.sum_residuals:
         further = best_bands(
-            components, fit.design, fit.sigmas, fit.description, fit.sum_residuals, power is None
+            components,
+            fit.design,
+            fit.sigmas,
+            fit.description,
+            fit.sum_residuals,
+            power is None,
+            [*map(fit.noise, components)],
         )
     wanted = []
     for component, band in zip(components, further, strict=True):
         if band.gain > least_gain or (
-            power is not None and _last_gain(component, power) > least_gain
+            power is not None and _last_gain(component, power / fit.noise(component)) > least_gain
         ):
             rank = component.rank * (3 if component.n_smooth > 1 else 2)
             # One signal shows in several components, so only the strongest may leap.

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import product, zip_longest
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -64,10 +64,12 @@ def best_bands(
     description: Description,
     sum_residuals: ResidualPass,
     builds: bool,
+    noise: Sequence[float] = (),
 ) -> list[Band]:
     """For each component, the best among bands that double in width. This takes one pass.
 
     A joint kernel's further features cost more than a fit, so they are tested only if `builds`.
+    `noise` is the power that clusters give each component's features by chance.
     """
     found = [_probe(component, design, sigmas, description, builds) for component in components]
     if not (probes := [probe for probe in found if probe]):
@@ -87,8 +89,11 @@ def best_bands(
     # Copies of rows raise the power of all features alike, the finest included.
     finest = np.hstack([each.power[:, max(reach, 4 * each.rank) :] for each in spectra])
     floor = _noise_level(finest.sum(axis=1, keepdims=True), finest.shape[1])
-    bands = (spectrum.best_band(reach, floor) for spectrum in spectra)
-    return [next(bands) if probe else NO_BAND for probe in found]
+    in_turn = iter(spectra)
+    return [
+        next(in_turn).best_band(reach, np.maximum(floor, level)) if probe else NO_BAND
+        for probe, level in zip_longest(found, noise, fillvalue=1.0)
+    ]
 
 
 def _shares(values: FloatArray, knots: FloatArray) -> FloatArray:

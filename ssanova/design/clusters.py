@@ -1,0 +1,91 @@
+"""The clusters of rows, in an order that depends on neither their labels nor the rows' order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssanova.arrays import FloatArray, IntArray
+from ssanova.design.description import Description
+from ssanova.design.sampling import Keys, row_keys
+from ssanova.errors import DataError
+from ssanova.table import Table
+
+STRATUM = 2**32  # a cluster's key is its stratum's code times this, plus its own
+_LABELS = ("strata", "cluster")
+_RESPONSE_STEPS = 2**20  # whole numbers add to the same sum in any order
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Shuffled by their values, then sorted by mean response, so that folds come out alike."""
+
+    keys: IntArray  # ascending
+    places: IntArray  # of each key, in that order
+    effective_number: float  # of equal clusters that would be as concentrated
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def of_rows(self, table: Table) -> IntArray:
+        """The place of each row's cluster."""
+        return self.places[np.searchsorted(self.keys, cluster_keys(table))]
+
+
+def cluster_keys(table: Table) -> IntArray:
+    none = np.zeros(len(table))
+    strata, clusters = (table.roles.get(role, none).astype(np.int64) for role in _LABELS)
+    return strata * STRATUM + clusters
+
+
+def find_clusters(description: Description, classes: Sequence[int], seed: int) -> Clusters | None:
+    """Two passes. None if each row is alone in its cluster.
+
+    `classes` are the codes of a categorical response, in an order that ignores their names.
+    """
+    variables, formula = description.schema.variables, description.schema.formula
+    names = sorted(variables, key=description.place)
+    groups = {name for each in formula.factors if each.kernel.is_random for name in each.names}
+    numbers = [name for name in names if not variables[name].is_categorical]
+    # Categories only break ties, since their codes follow their names.
+    categories = [name for name in names if name not in numbers and name not in groups]
+    class_places = np.append(np.argsort(classes), -1.0)  # the censored have a code of -1
+
+    def columns(table: Table) -> list[FloatArray]:
+        response = class_places[table.response.astype(np.intp)] if classes else table.response
+        roles = (table.roles[role] for role in sorted(table.roles) if role not in _LABELS)
+        return [response, *roles, *(table.values[name] for name in numbers + categories)]
+
+    def reach(table: Table) -> FloatArray:
+        return np.array([(-own.min(), own.max()) for own in columns(table)])
+
+    ends: FloatArray = description.source.reduce(reach, lambda a, b: np.maximum(a, b))
+    ranges = [(str(place), (-low, high)) for place, (low, high) in enumerate(ends.tolist())]
+    hashed = dict(ranges[: len(ranges) - len(categories)]), dict(ranges)
+
+    def sums(table: Table) -> tuple[IntArray, Keys]:
+        own, (lowest, highest) = columns(table), ranges[0][1]
+        steps = np.rint((own[0] - lowest) * (_RESPONSE_STEPS / (highest - lowest or 1.0)))
+        rows = replace(table, values={str(place): each for place, each in enumerate(own)})
+        addends = [np.ones(len(table), np.uint64), steps.astype(np.uint64)]
+        addends += [row_keys(rows, each, seed) for each in hashed]
+        copies = np.ceil(table.counts).astype(np.uint64)
+        return _sum_by(cluster_keys(table), np.array(addends) * copies)
+
+    keys, (sizes, responses, first, second) = description.source.reduce(
+        sums, lambda a, b: _sum_by(np.append(a[0], b[0]), np.hstack([a[1], b[1]]))
+    )
+    if len(keys) == 1:
+        raise DataError(
+            "the rows fitted are all in one cluster, and at least two are needed; leave cluster out"
+        )
+    if sizes.max() == 1:
+        return None
+    places, shares = np.lexsort((second, first, responses / sizes)).argsort(), sizes / sizes.sum()
+    return Clusters(keys, places, 1 / float(shares @ shares))
+
+
+def _sum_by(keys: IntArray, addends: Keys) -> tuple[IntArray, Keys]:
+    order = keys.argsort()
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return distinct, np.add.reduceat(addends[:, order], starts, axis=1)
