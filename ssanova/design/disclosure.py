@@ -152,6 +152,20 @@ def _small_clusters(schema: Schema, design: Design, clusters: Tally | None) -> I
         )
 
 
+def shown_by_series(schema: Schema, design: Design, n_series: int) -> Iterator[str]:
+    """Under `ar1()` a series' ends weigh more in the Hessian, whose first column then sums them."""
+    series = schema.formula.series
+    assert series
+    fixed = [each for each in design.components if not each.is_random]
+    beside_time = [c for c in fixed if design.names_of(c) - {series.time.label}]
+    size = sum(len(each.eigenvalues) for each in beside_time)
+    if 2 * n_series < _needed(size):
+        yield (
+            f"{series.label} singles out the first and last rows of its {n_series:,} series "
+            f"({-(-_needed(size) // 2):,} series would hide them)"
+        )
+
+
 def _needed(n_coefficients: int) -> int:
     """The fewest people whose sums may be kept for so many coefficients."""
     return max(2 * n_coefficients, min(FEWEST_PEOPLE * n_coefficients, _MOST_SEARCHED))

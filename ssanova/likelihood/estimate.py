@@ -68,6 +68,7 @@ class SerialModel:
     lower: float  # its 95% limits
     upper: float
     step: float
+    n_series: int
     has_dispersion: bool  # counts then have one too
     # For one standard error of it: the changes in the dense Hessian, and in log dispersion.
     information_move: FloatArray

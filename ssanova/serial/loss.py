@@ -134,6 +134,7 @@ class SerialLoss(AdaptiveLoss):
             lower,
             upper,
             step=timeline.step,
+            n_series=int(np.isinf(timeline.gaps).sum()),
             has_dispersion=self.family.has_dispersion,
             information_move=(moved.hessian.dense - here.hessian.dense) * (error / _GAP),
             dispersion_move=math.log(dispersions[1] / dispersions[0]) * (error / _GAP),

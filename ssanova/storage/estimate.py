@@ -220,7 +220,13 @@ def _read_serial(node: Node, n_dense: int) -> SerialModel:
     node.need(-1 <= lower <= correlation <= upper <= 1)
     moves = node["information_move"].array(n_dense, n_dense), node["dispersion_move"].number()
     return SerialModel(
-        correlation, lower, upper, node["step"].positive(), node["has_dispersion"].flag(), *moves
+        correlation,
+        lower,
+        upper,
+        node["step"].positive(),
+        node["n_series"].whole(),
+        node["has_dispersion"].flag(),
+        *moves,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ssanova.arrays import FloatArray, IntArray
 from ssanova.design import Design
 from ssanova.design.census import Census
-from ssanova.design.disclosure import shown_by_sums, shown_by_terms
+from ssanova.design.disclosure import shown_by_series, shown_by_sums, shown_by_terms
 from ssanova.design.extremes import ISOLATED
 from ssanova.design.pooling import with_thin_bins_pooled
 from ssanova.errors import DataError
@@ -54,6 +54,8 @@ def _reasons(record: FitRecord, census: Census) -> Iterator[str]:
     else:
         yield from shown_by_sums(data.schema, design, census, data.n)
         yield from _differences(data, design, census, estimate.hessian.dense)
+        if estimate.serial:
+            yield from shown_by_series(data.schema, design, estimate.serial.n_series)
     yield from shown_by_terms(data.schema, design, census)
 
 

@@ -220,6 +220,21 @@ def test_it_survives_files_and_pickles(groups, tmp_path):
             pd.testing.assert_frame_equal(table(other), table(fit))
 
 
+def test_saving_is_refused_where_the_hessian_gives_away_the_ends_of_a_series(tmp_path):
+    frame, path = long_series(), tmp_path / "fit.ssanova"
+    fit = ssanova.regression("y ~ linear(x) + ar1(t)", frame)
+    rho, z = (
+        fit.estimate.serial.correlation,
+        (frame["x"] - frame["x"].mean()) / frame["x"].std(ddof=0),
+    )
+    ends = fit.estimate.hessian.dense[0, 1] * (1 + rho) / rho
+    assert ends == pytest.approx(z.iloc[0] + z.iloc[-1])
+    with pytest.raises(ssanova.DataError, match="first and last rows of its 1 series"):
+        fit.save(path)
+    ssanova.regression("y ~ t + ar1(t)", frame).save(path)
+    ssanova.regression("y ~ linear(x) + ar1(t, by=g)", panel()).save(path)
+
+
 def test_a_constant_response_is_fitted():
     frame = long_series(50).assign(y=5.0)
     assert ssanova.regression("y ~ x + ar1(t)", frame).predict({"x": [0]}).item() == pytest.approx(
