@@ -67,6 +67,14 @@ REAL = {
         "survival", "flchain", "floor(futime / 365)", "death == 1", "age kappa", "sex"
     ),
 }
+# First fitted once the method was settled.
+UNSEEN = {
+    "hodg": RealCohort("KMsurv", "hodg", "time", "delta == 1", "score", "gtype dtype"),
+    "larynx": RealCohort("KMsurv", "larynx", "time", "delta == 1", "age", "stage"),
+    "pbc": RealCohort("survival", "pbc", "time", "status == 2", "age bili albumin", "edema"),
+    "bfeed": RealCohort("KMsurv", "bfeed", "duration", "delta == 1", "yschool", "race smoke"),
+    "Aids2": RealCohort("MASS", "Aids2", "death - diag", "status == 'D'", "age diag", "state"),
+}
 
 
 @dataclass(frozen=True)
@@ -109,7 +117,6 @@ def simulate(name: str, n: int, seed: int) -> tuple[pd.DataFrame, Callable[[floa
 
 # Cumulative baseline hazards, under which about 70% have an event.
 BASELINES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "constant": lambda t: 0.3 * t,
     "falling": lambda t: 0.9 * t**0.4,
     "bathtub": lambda t: 0.6 * t**0.3 + 3 * (t / END) ** 4,
 }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from ssanova.arrays import BoolArray, FloatArray
+from ssanova.arrays import FloatArray
 from ssanova.errors import DataError, FormulaError
 from ssanova.frames import class_codes, is_distributed
 from ssanova.frames.inputs import Header, as_frame
@@ -28,6 +27,7 @@ from ssanova.models.msvm import msvm
 from ssanova.models.polychotomous import polychotomous
 from ssanova.models.regression import regression
 from ssanova.survival.intervals import CENSORED
+from ssanova.survival.structured import TimeCurve, read_structured
 from ssanova.survival.validation import concordance
 from ssanova.table import Table
 
@@ -297,25 +297,6 @@ class SSANOVARegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return np.array(self._ask("predict", X))
 
 
-@dataclass(frozen=True, eq=False)
-class TimeCurve:
-    """One row's survival or cumulative hazard: `y` at the times `x`, and a function of any time."""
-
-    x: FloatArray
-    cumulative_hazard: FloatArray
-    is_survival: bool
-
-    @property
-    def y(self) -> FloatArray:
-        return self(self.x)
-
-    def __call__(self, times: Any) -> FloatArray:
-        if not np.all((self.x[0] <= np.asarray(times)) & (np.asarray(times) <= self.x[-1])):
-            raise DataError(f"times must lie within follow-up, from 0 to {self.x[-1]:g}")
-        hazard: FloatArray = np.interp(times, self.x, self.cumulative_hazard)
-        return np.exp(-hazard) if self.is_survival else hazard
-
-
 class SSANOVASurvival(_Estimator):
     """`ssanova.competing_risks` with one cause, as an estimator of scikit-survival's kind.
 
@@ -368,7 +349,7 @@ class SSANOVASurvival(_Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, cluster: Any = None) -> Self:
         """Tune and fit. The result, with its intervals, plots and `save`, is `model_`."""
-        events, times, name = _follow_up(y)
+        events, times, name = read_structured(y)
         frame = self._frame(X, reset=True)
         check_consistent_length(frame, events)
         if name in frame.columns:
@@ -402,7 +383,7 @@ class SSANOVASurvival(_Estimator):
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's concordance, as in scikit-survival."""
-        (events, times, _), risks = _follow_up(y), self.predict(X)
+        (events, times, _), risks = read_structured(y), self.predict(X)
         check_consistent_length(risks, events)
         ones = np.ones(len(times))
         people = Table({}, np.where(events, 0.0, CENSORED), ones, ones, 0 * ones, {"time": times})
@@ -415,17 +396,6 @@ class SSANOVASurvival(_Estimator):
         if as_array:
             return survival if is_survival else hazards
         return np.array([TimeCurve(self.unique_times_, own, is_survival) for own in hazards])
-
-
-def _follow_up(y: Any) -> tuple[BoolArray, FloatArray, str]:
-    """Whether each row had an event, its time, and the name of that."""
-    names: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
-    if len(names) != 2 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "fiu":
-        raise DataError(
-            "y must be a structured array of a boolean field for the event and a number for the "
-            "time, as from np.rec.fromarrays([died, days], names='died,days')"
-        )
-    return np.asarray(y[names[0]]), np.asarray(y[names[1]], dtype=np.float64), names[1]
 
 
 def _whole_formula(formula: Any, columns: list[str]) -> tuple[str, str]:

@@ -7,6 +7,7 @@
 # has not seen, and measure the harm of dropping those whose follow-up ended early.
 
 # %%
+import numpy as np
 import pandas as pd
 from showing import save, show
 
@@ -42,11 +43,31 @@ fit = ssanova.competing_risks(
 show(fit.anova())
 
 # %% [markdown]
-# Age dominates, and the light chains come next. The components are parts of each cause's log odds
-# of death, which are about its log hazard.
+# Age dominates, and the light chains come next. The components are parts of each cause's log
+# hazard. That in time is the baseline, which is kept flexible: ripples within its band are noise.
 
 # %%
 save(fit.plot(["age", "log(flc)", "years"], labels=labels), "flchain_components")
+
+# %% [markdown]
+# ## Hazard ratios
+#
+# A category has one hazard ratio for each cause, as in Cox regression.
+
+# %%
+ratios = fit.coefficients.query("term == 'sex'")
+show(ratios[["class", "level", "against", "ratio", "ratio_lower", "ratio_upper"]])
+
+# %% [markdown]
+# A number has a curve of them, here against 3 mg/dL. The light chains' effect may change with time,
+# so the ratios are for stated times.
+
+# %%
+levels = {"flc": np.linspace(1, 10, 100)}
+figure = fit.plot_contrast(
+    "flc", 3, scale="hazard_ratio", horizon=[1, 10], at=levels, labels=labels
+)
+save(figure, "flchain_hazard_ratios")
 
 # %% [markdown]
 # ## Risks
@@ -73,10 +94,24 @@ high, usual = training.assign(flc=6), training.assign(flc=3)
 show(fit.contrast(high, usual, "difference", horizon=10, average=True))
 
 # %% [markdown]
+# The same comparison in years of life lost, out of the first ten:
+
+# %%
+show(fit.contrast(high, usual, horizon=10, quantity="restricted_mean", average=True))
+
+# %% [markdown]
+# Without other predictors, the smooth risks can be drawn over the Aalen-Johansen steps.
+
+# %%
+crude = ssanova.competing_risks("cause ~ sex*years", people, time="years", censored="alive")
+save(crude.plot_risk(by="sex", classes="cancer", steps=True, labels=labels), "flchain_observed")
+
+# %% [markdown]
 # ## Validation
 #
 # Some of the held-out people were censored too. So calibration is against Aalen-Johansen estimates,
-# and the Brier score and AUC weight each known outcome by the inverse chance of its being known.
+# and the Brier score, AUC and Uno's concordance weight each known outcome by the inverse chance of
+# its being known.
 
 # %%
 save(fit.plot_calibration(held_out, bins=6, horizon=10, labels=labels), "flchain_calibration")

@@ -35,7 +35,7 @@ VIGNETTES = {  # in reading order, with what the index says of each
     "ozone": "`regression` with a periodic term, interactions and selection",
     "forecasting": "a trend and a season, forecasts, and `ar1()` for an honest test",
     "lakes": "a thin-plate map",
-    "flchain": "`competing_risks` on censored follow-up, its validation, and a bias it avoids",
+    "flchain": "`competing_risks` on censored follow-up: hazard ratios, risks and validation",
 }
 INDEX = """\
 # Vignettes

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
-from ssanova.algebra.design_matrix import DesignMatrix
+from ssanova.algebra.design_matrix import DesignMatrix, Gradients
+from ssanova.algebra.matrix import Sparse
 from ssanova.algebra.system import System
 from ssanova.arrays import FloatArray
 
@@ -37,14 +38,23 @@ class Covariance:
         Slopes are (quantities, functions, rows). Parts are summed before they are squared, so the
         difference of close points stays exact.
         """
-        errors = self._in_independent_errors(parts)
-        own: FloatArray | float = 0.0
-        if groups := self.system.groups:
+        errors, grouped = self._in_independent_errors(parts), None
+        if self.system.groups:
             grouped = reduce(add, (matrix.grouped_gradients(slopes) for slopes, matrix in parts))
-            errors -= (grouped @ self._follow_root).reshape(errors.shape)
+        n_rows, size, rank = errors.shape
+        return self._summed(errors.reshape(n_rows * size, rank), grouped).reshape(n_rows, size).T
+
+    def of_gradients(self, gradients: Gradients) -> FloatArray:
+        """The variances of many quantities, each of which depends on few groups."""
+        return self._summed(gradients.dense @ self._root, gradients.grouped)
+
+    def _summed(self, errors: FloatArray, grouped: Sparse | None) -> FloatArray:
+        own: FloatArray | float = 0.0
+        if (groups := self.system.groups) and grouped is not None:
+            errors -= grouped @ self._follow_root
             columns = grouped.T
-            own = self.scale * groups.products(columns, columns).reshape(errors.shape[:2]).T
-        return np.asarray(own + np.einsum("rfi,rfi->fr", errors, errors))
+            own = self.scale * groups.products(columns, columns)
+        return np.asarray(own + np.einsum("qi,qi->q", errors, errors))
 
     def _in_independent_errors(
         self, parts: Sequence[tuple[FloatArray, DesignMatrix]]

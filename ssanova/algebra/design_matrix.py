@@ -29,6 +29,10 @@ class Gradients:
     dense: FloatArray  # (quantities, dense coefficients)
     grouped: Sparse | None  # (quantities, the others)
 
+    def __add__(self, other: "Gradients") -> "Gradients":
+        grouped = None if self.grouped is None else self.grouped + other.grouped
+        return Gradients(self.dense + other.dense, grouped)
+
     def reduced(self, follow: FloatArray) -> FloatArray:
         """As `System.reduce`, from that system's `follow`."""
         return self.dense if self.grouped is None else self.dense - self.grouped @ follow
@@ -91,16 +95,17 @@ class DesignMatrix:
         """`gram` without its dense rows and columns."""
         return self._with_groups(np.empty((0, 0)), np.empty((len(weights), 0)), weights)
 
-    def group_variances(self, groups: Elimination) -> FloatArray:
+    def group_variances(self, groups: Elimination, is_diagonal: bool = False) -> FloatArray:
         """(functions, functions, rows): the covariance S⁻¹ of the groups' part in each row."""
         k, n_rows = self.layout.n_functions, self.features.shape[1]
         slopes = np.broadcast_to(np.eye(k)[:, None, :, None], (k, 1, k, n_rows))
         columns, variances = (
             [self.grouped_gradients(own).T for own in slopes],
-            np.empty((k, k, n_rows)),
+            np.zeros((k, k, n_rows)),
         )
         for a, b in combinations_with_replacement(range(k), 2):
-            variances[a, b] = variances[b, a] = groups.products(columns[a], columns[b])
+            if a == b or not is_diagonal:
+                variances[a, b] = variances[b, a] = groups.products(columns[a], columns[b])
         return variances
 
     def _with_groups(

@@ -23,7 +23,7 @@ def subspaces_of(
 ) -> list[Subspace]:
     """The non-constant parts of the factor's space: none if its variables are constant."""
     kernel = description.kernels.get(factor) or description.schema.kernel_of(factor)
-    if not kernel.is_categorical:
+    if not kernel.is_categorical and factor not in description.kernels:
         _check_numeric(factor, description)
     if all(description.measure(name).width == 0 for name in factor.names):
         return []

@@ -6,10 +6,11 @@ from typing import Any
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.estimands.follow_up import WindowEstimand
-from ssanova.families import LOGIT, Link
+from ssanova.families import CLOGLOG, LOGIT, Link
 from ssanova.inference.censored import CensoredOutcomes
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised
+from ssanova.survival.hazard import IntervalOdds
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,11 @@ class CumulativeIncidence(WindowEstimand):
 
     @property
     def link(self) -> Link:
-        return LOGIT
+        return LOGIT if isinstance(self.functions.estimate.family, IntervalOdds) else CLOGLOG
 
     @property
-    def usual_contrast(self) -> str:
-        return "risk_ratio"
+    def contrasts(self) -> tuple[str, ...]:
+        return "risk_ratio", "difference", "odds_ratio", "ratio"
 
     def with_reference(self) -> tuple[Estimand, int]:
         return replace(self, has_survival=True), 0
@@ -43,7 +44,7 @@ class CumulativeIncidence(WindowEstimand):
         risks = self.accumulator.linearised(
             lambda own, _: own.risks(), lambda own, _: own.risk_slopes(), values, offset
         )
-        return (risks if self.has_survival else risks[1:]).linked(LOGIT)
+        return (risks if self.has_survival else risks[1:]).linked(self.link)
 
     def outcomes(self, new: Any, weights: Any) -> CensoredOutcomes:
         people, start, horizon = self.follow_up.read_outcomes(self.window, new, weights)

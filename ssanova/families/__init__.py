@@ -7,7 +7,7 @@ from ssanova.families.family import Derivatives, Family, MeanFamily
 from ssanova.families.gamma import Gamma
 from ssanova.families.gaussian import Gaussian
 from ssanova.families.inverse_gaussian import InverseGaussian
-from ssanova.families.links import IDENTITY, LOG, LOGIT, Link
+from ssanova.families.links import CLOGLOG, IDENTITY, LOG, LOGIT, Link
 from ssanova.families.multinomial import Multinomial
 from ssanova.families.negative_binomial import NegativeBinomial
 from ssanova.families.poisson import Poisson
@@ -26,6 +26,7 @@ FAMILIES: Mapping[str, MeanFamily] = {
 }
 
 __all__ = [
+    "CLOGLOG",
     "FAMILIES",
     "IDENTITY",
     "LOG",

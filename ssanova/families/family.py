@@ -1,7 +1,7 @@
 """What the package needs to know of a response. Fitted functions are (functions, rows)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
@@ -38,6 +38,10 @@ class Family(ABC):
     @property
     def n_functions(self) -> int:
         return 1
+
+    def partners(self, function: int) -> Sequence[int]:
+        """The functions with which its second derivatives may be other than zero."""
+        return [function] if self.is_separable else range(self.n_functions)
 
     @property
     def can_separate(self) -> bool:

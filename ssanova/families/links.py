@@ -20,6 +20,10 @@ class Link:
     inverse: _Map = field(compare=False, repr=False)
     slope: _Map = field(compare=False, repr=False)
 
+    @property
+    def is_of_probability(self) -> bool:
+        return bool(self.inverse(np.array(np.inf)) == 1)
+
 
 def _logistic_density(f: FloatArray) -> FloatArray:
     return np.asarray(expit(f) * expit(-f))
@@ -28,3 +32,9 @@ def _logistic_density(f: FloatArray) -> FloatArray:
 IDENTITY = Link("identity", np.asarray, np.asarray, np.ones_like)
 LOG = Link("log", np.log, np.exp, np.exp)
 LOGIT = Link("logit", logit, expit, _logistic_density)
+CLOGLOG = Link(
+    "cloglog",
+    lambda mean: np.log(-np.log1p(-mean)),
+    lambda f: -np.expm1(-np.exp(f)),
+    lambda f: np.exp(f - np.exp(f.clip(max=700))),
+)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.errors import DataError
 from ssanova.families import IDENTITY, LOG, LOGIT, Link
@@ -18,7 +17,6 @@ from ssanova.inference.intervals import LIMITS, estimates_and_errors, linearise,
 from ssanova.inference.linearised import Dependence, Linearised, blocks_of, from_link
 from ssanova.inference.margins import Errors, limits, student_multiplier
 from ssanova.inference.posterior import Posterior
-from ssanova.table import Table
 
 _AVERAGED_ROWS = 8192
 _ENDLESS = 4.0  # a log ratio that moves so far along a separating axis does not level off
@@ -237,11 +235,7 @@ def _averaged(
     for block in blocks_of(len(places), _AVERAGED_ROWS):
         mean, own = linearise(estimand, rows, places[block]).means(estimand.link), shares[block]
         total += mean.value @ own
-        for part in mean.parts:
-            slopes = (part.slopes * own).reshape(len(jacobian), -1)
-            for table, matrix in in_blocks(layout, Table(part.values, own, own, own, own)):
-                jacobian += matrix.project(slopes[:, : len(table)])
-                slopes = slopes[:, len(table) :]
+        jacobian += sum(part.jacobian(layout, own) for part in mean.parts)
     of_means = Linearised(total[:, None], (Dependence(np.eye(size)[:, :, None], {}),))
     result = scale.transform(of_means.linked(estimand.link))
     by_mean = jacobian.reshape(size, layout.n_functions, -1)

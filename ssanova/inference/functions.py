@@ -49,7 +49,6 @@ class LikelihoodFunctions:
     reference: Any = None  # the class that they are log odds against
     class_mass: FloatArray | None = None
     class_sizes: FloatArray | None = None  # as in `Posterior`
-    n_parts: int = 1
 
     @property
     def design(self) -> Design:
@@ -62,7 +61,7 @@ class LikelihoodFunctions:
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self.estimate, n_parts=self.n_parts, class_sizes=self.class_sizes)
+        return Posterior(self.estimate, class_sizes=self.class_sizes)
 
     def logits(self, values: Values, offset: FloatArray) -> FloatArray:
         """As fitted: (logits, rows)."""
@@ -142,17 +141,8 @@ def functions_of(record: FitRecord, training_frame: pd.DataFrame | None) -> Func
     placing = np.eye(len(classes))[:, codes]  # gives each class its function, or else 0
     if isinstance(details, CompetingRisksDetails):
         predictors, zeros = replace(predictors, times=details.clock.values), np.zeros(len(classes))
-        n_parts = len(details.clock.intervals)
         return LikelihoodFunctions(
-            predictors,
-            estimate,
-            classes,
-            fitted,
-            placing,
-            zeros,
-            NO_EVENT,
-            details.class_mass,
-            n_parts=n_parts,
+            predictors, estimate, classes, fitted, placing, zeros, NO_EVENT, details.class_mass
         )
     assert isinstance(details, PolychotomousDetails)
     assert isinstance(family, Multinomial)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ssanova.arrays import FloatArray
-from ssanova.families import LOGIT
 from ssanova.frames import NewRows
 from ssanova.inference.estimand import Estimand
 from ssanova.inference.linearised import Linearised, blocks_of, from_link, take
@@ -15,7 +14,7 @@ from ssanova.inference.margins import Errors, limits
 from ssanova.inference.posterior import Posterior
 
 LIMITS = ("estimate", "lower", "upper")
-_LEAST_PROBABILITY = 1e-290  # zero comes back from the logit below this
+_LEAST_PROBABILITY = 1e-290  # zero comes back from the link below this
 
 
 def linearise(estimand: Estimand, rows: NewRows, places: Any) -> Linearised:
@@ -77,7 +76,7 @@ def intervals(
         estimand.posterior, lambda block: linearise(estimand, rows, block), len(rows.offset), noise
     )
     numbers = from_link(estimand.link, limits(estimate, errors.margins(level)))
-    if estimand.link == LOGIT:
+    if estimand.link.is_of_probability:
         numbers[numbers < _LEAST_PROBABILITY] = 0.0
     columns = dict(zip(LIMITS, rows.expand(numbers.T).T, strict=True))
     return long_frame(rows.index, estimand.labels, columns)

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 
+from ssanova.algebra import Gradients, Layout
+from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import FloatArray
 from ssanova.design.design import Values
 from ssanova.families import LOG, LOGIT, Link
+from ssanova.survival.grid import Grid, SplitDesign
+from ssanova.table import Table
 
 _LEAST = 1e-300
 _ROUNDING = 1e-16
@@ -17,10 +21,36 @@ _ROUNDING = 1e-16
 
 @dataclass(frozen=True)
 class Dependence:
-    """How some quantities move with the fitted logits at `values`, row by row."""
+    """How some quantities move with the fitted logits at `values`, row by row.
 
-    slopes: FloatArray  # (quantities, logits, rows)
+    `over_time`, they move with each logit in each of the first intervals of follow-up.
+    """
+
+    slopes: FloatArray  # (quantities, logits, rows), or (quantities, logits × intervals, rows)
     values: Values
+    over_time: SplitDesign | None = None
+
+    def with_slopes(self, slopes: FloatArray) -> "Dependence":
+        return Dependence(slopes, self.values, self.over_time)
+
+    def jacobian(self, layout: Layout, shares: FloatArray) -> FloatArray:
+        """Of the quantities' means over the rows: (quantities × logits, columns)."""
+        slopes, size = self.slopes * shares, len(self.slopes) * layout.n_functions
+        if self.over_time:
+            grid = Grid(self.over_time, self.values, len(shares))
+            return grid.project(slopes.reshape(size, -1, len(shares)))
+        slopes, total = slopes.reshape(size, -1), np.zeros((size, layout.design.n_columns))
+        for table, matrix in in_blocks(layout, Table(self.values, shares, shares, shares, shares)):
+            total += matrix.project(slopes[:, : len(table)])
+            slopes = slopes[:, len(table) :]
+        return total
+
+    def gradients(self) -> Gradients:
+        """Over time: row by row, by quantity."""
+        assert self.over_time
+        (size, width, n_rows), k = self.slopes.shape, self.over_time.layout.n_functions
+        grid = Grid(self.over_time, self.values, n_rows)
+        return grid.gradients(self.slopes.reshape(size, k, width // k, n_rows))
 
 
 @dataclass(frozen=True)
@@ -32,12 +62,12 @@ class Linearised:
 
     def chain(self, value: FloatArray, derivative: FloatArray) -> "Linearised":
         """A function of each value, given with its derivative."""
-        parts = (Dependence(p.slopes * derivative[:, None], p.values) for p in self.parts)
+        parts = (p.with_slopes(p.slopes * derivative[:, None]) for p in self.parts)
         return Linearised(value, tuple(parts))
 
     def mixed(self, mixing: FloatArray) -> "Linearised":
         """Linear combinations of the quantities."""
-        parts = (Dependence(np.tensordot(mixing, p.slopes, 1), p.values) for p in self.parts)
+        parts = (p.with_slopes(np.tensordot(mixing, p.slopes, 1)) for p in self.parts)
         return Linearised(mixing @ self.value, tuple(parts))
 
     def linked(self, link: Link) -> "Linearised":
@@ -58,11 +88,11 @@ class Linearised:
         return self if link == LOG else self.means(link).linked(LOG)
 
     def __getitem__(self, quantities: slice) -> "Linearised":
-        parts = (Dependence(p.slopes[quantities], p.values) for p in self.parts)
+        parts = (p.with_slopes(p.slopes[quantities]) for p in self.parts)
         return Linearised(self.value[quantities], tuple(parts))
 
     def __sub__(self, other: "Linearised") -> "Linearised":
-        negated = (Dependence(-p.slopes, p.values) for p in other.parts)
+        negated = (p.with_slopes(-p.slopes) for p in other.parts)
         return Linearised(self.value - other.value, (*self.parts, *negated))
 
 

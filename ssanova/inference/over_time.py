@@ -38,15 +38,9 @@ class Accumulator:
         blocks = list(self._blocks(values, offset))
         slopes = np.concatenate([slopes_of(*block) for block in blocks], axis=-1)
         slopes = slopes[:, self.functions.mixing.argmax(axis=0)]
-
-        def in_interval(place: int) -> Dependence:
-            times = {
-                name: np.full(len(offset), own[place]) for name, own in self.clock.values.items()
-            }
-            return Dependence(slopes[:, :, place], {**values, **times})
-
         value = np.hstack([of(*block) for block in blocks])
-        return Linearised(value, tuple(map(in_interval, range(slopes.shape[2]))))
+        slopes = slopes.reshape(len(value), slopes.shape[1] * slopes.shape[2], len(offset))
+        return Linearised(value, (Dependence(slopes, values, self._split),))
 
     @cached_property
     def _split(self) -> SplitDesign:
@@ -61,7 +55,8 @@ class Accumulator:
         n_used, ones = 1 + int(intervals.edges[1:-1].searchsorted(last)), np.ones(len(offset))
         everyone = Table(values, ones, ones, ones, offset)
         for people in everyone.split(self.clock.block_people) or [everyone]:
-            rates = Grid(self._split, people).exponentials(coefficients, people.offset, n_used)
+            grid = Grid(self._split, people.values, len(people))
+            rates = grid.exponentials(coefficients, people.offset, n_used)
             ends = window.ends(people.values, len(people) if window.columns else 1)
             shares = intervals.shares(*ends)[:n_used]
             yield Incidence(family, rates, shares), shares * np.diff(intervals.edges)[:n_used, None]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -17,8 +18,6 @@ from ssanova.likelihood.estimate import Estimate, ThinAxes
 
 _BLOCK_CELLS = 2**21
 _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
-_USUAL_PARTS = 4  # blocks of rows are sized for about this many
-_LEAST_BLOCK_OF_MANY = 16
 _ROUNDING = 1e-13
 _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
 
@@ -26,15 +25,14 @@ _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance d
 class Posterior:
     """Under the widened prior of intervals, or else one of this `precision`.
 
-    A row's quantities depend on the logits at up to `n_parts` points. `class_sizes`, the baseline's
-    and then each logit's, are given if known shares of the population replace the sample's.
+    `class_sizes`, the baseline's and then each logit's, are given if known shares of the population
+    replace the sample's.
     """
 
     def __init__(
         self,
         estimate: Estimate,
         precision: FloatArray | None = None,
-        n_parts: int = 1,
         class_sizes: FloatArray | None = None,
     ) -> None:
         self.estimate, self.layout, dispersion = estimate, estimate.layout, estimate.dispersion
@@ -60,8 +58,7 @@ class Posterior:
         self._spared = np.zeros((k, k))
         if class_sizes is not None and estimate.sandwich is None:
             self._spared = np.diag(1 / class_sizes[1:]) + 1 / class_sizes[0]
-        rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
-        self.block_rows = max(rows // max(n_parts // _USUAL_PARTS, 1), _LEAST_BLOCK_OF_MANY)
+        self.block_rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
 
     @cached_property
     def of_bands(self) -> "Posterior":
@@ -92,6 +89,8 @@ class Posterior:
     def of_rows(self, quantities: Linearised, noise: FloatArray | float = 0.0) -> Errors:
         """(quantities, rows), with a further variance. Give it no more than `block_rows` rows."""
         n_rows = quantities.value.shape[1]
+        if quantities.parts[0].over_time:
+            return self._over_time(quantities)
         parts = [(p.slopes, DesignMatrix(self.layout, p.values, n_rows)) for p in quantities.parts]
         spared: FloatArray | float = 0.0
         if self._spared.any():
@@ -109,6 +108,13 @@ class Posterior:
             return np.asarray(found.swapaxes(0, 1))
 
         return self._qualified(errors, gradients)
+
+    def _over_time(self, quantities: Linearised) -> Errors:
+        gradients = reduce(add, (part.gradients() for part in quantities.parts))
+        shape, k = quantities.value.shape[::-1], self.layout.n_functions
+        dense = gradients.dense.reshape(*shape, k, self.layout.n_dense // k).swapaxes(0, 1)
+        errors = self.errors(lambda own: own.of_gradients(gradients).reshape(shape).T)
+        return self._qualified(errors, lambda free: dense[..., free])
 
     def of_jacobian(self, jacobian: FloatArray) -> Errors:
         """(quantities, 1), for a few whose Jacobian is given: (quantities, functions, columns)."""

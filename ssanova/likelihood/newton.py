@@ -48,7 +48,7 @@ def newton(
     """
     here = loss.expand(start)
     if constant and not loss.family.is_quadratic and not here.loss <= _WILD * constant.loss:
-        here = loss.expand(loss.constant(constant.coefficients))
+        here = loss.expand(loss.roughly_fitted(loss.constant(constant.coefficients)))
     first = _step(loss, here, System(here.hessian, precision))
     return _iterate(loss, first, tolerance, ends_fresh=True)
 

@@ -272,13 +272,13 @@ class DesignFitter:
         if coefficients is None:
             coefficients = loss.constant(penalty.constant.coefficients)
             if not self.pilot or loss.family.is_quadratic:
-                return coefficients, _cold_tolerance(loss)
+                return loss.roughly_fitted(coefficients), _cold_tolerance(loss)
             # Nothing is tuned on the sample here, so it needs no score variance.
             sample = replace(loss, data=replace(self.pilot, is_weighted=False))
             precision = penalty.precision(offsets) * (self.pilot.n / loss.data.n)
-            tolerance = _cold_tolerance(sample)
+            coefficients, tolerance = sample.roughly_fitted(coefficients), _cold_tolerance(sample)
             coefficients = newton(sample, precision, coefficients, tolerance).coefficients
-        return coefficients, _WARM_TOLERANCE * loss.data.n
+        return loss.roughly_fitted(coefficients), _WARM_TOLERANCE * loss.data.n
 
     def carry_over(self, solution: TunedFit, design: Design) -> FloatArray | None:
         """The coefficients with which another design best repeats a solution's functions."""

@@ -161,6 +161,10 @@ class Loss(ABC):
         coefficients[self.layout.places[:, 0]] = intercepts
         return coefficients
 
+    def roughly_fitted(self, coefficients: FloatArray) -> FloatArray:
+        """A better start for Newton-Raphson, if this kind of loss knows one."""
+        return coefficients
+
     def total(
         self, coefficients: FloatArray, function: Callable[[RowBlock, Derivatives], Total]
     ) -> Total:

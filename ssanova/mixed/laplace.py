@@ -7,7 +7,6 @@ mode leaves out how log|S| moves with β, which shrinks slopes toward zero where
 """
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -97,16 +96,21 @@ def _direct_slopes(
 
         def half_trace(at: Derivatives) -> FloatArray:
             """Each row's part in ½ log|S|, to first order."""
-            pairs = product(range(k), repeat=2)
+            pairs = ((a, b) for a in range(k) for b in family.partners(a))
             return np.asarray(sum(spread[a, b] * at.weight(a, b) for a, b in pairs) / 2)
 
         def whole(other: Family, at: Derivatives) -> FloatArray:
             return at.loss + other.normaliser(table) + half_trace(at)
 
-        moved = [
-            half_trace(family.derivatives(f + own[:, None], table)) for own in _STEP * np.eye(k)
-        ]
-        tilt = rows.project((np.array(moved) - half_trace(derivatives)) * (table.mass / _STEP))
+        if family.is_separable:  # so one step moves every function's own part
+            moved = family.derivatives(f + _STEP, table)
+            changes = [
+                spread[a, a] * (moved.weight(a, a) - derivatives.weight(a, a)) / 2 for a in range(k)
+            ]
+        else:
+            steps = (family.derivatives(f + own[:, None], table) for own in _STEP * np.eye(k))
+            changes = [*(np.array([*map(half_trace, steps)]) - half_trace(derivatives))]
+        tilt = rows.project(np.array(changes) * (table.mass / _STEP))
         rises = [whole(n, n.derivatives(f, table)) - whole(family, derivatives) for n in neighbours]
         in_family = np.reshape(rises, (-1, len(table))) @ table.mass / _STEP
         return Sums((float(table.mass @ family.normaliser(table)), tilt, in_family))
@@ -121,12 +125,14 @@ def _indirect_slopes(
     """G·follow, and the change of follow'·score in the family's parameters."""
     layout: Layout = joint.layout
     at_modes, along = layout.by_function(modes.coefficients), layout.by_function(follow)
-    functions = range(layout.n_functions)
+    partners = [joint.family.partners(a) for a in range(layout.n_functions)]
 
     def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.table
         moves = rows.predict(along) * table.mass
-        carried = [sum(derivatives.weight(a, b) * moves[b] for b in functions) for a in functions]
+        carried = [
+            sum(derivatives.weight(a, b) * moves[b] for b in own) for a, own in enumerate(partners)
+        ]
         changes = [
             other.derivatives(rows.predict(at_modes) + other.shift(table.offset), table).residual
             for other in neighbours

@@ -74,6 +74,9 @@ class MarginalLoss(AdaptiveLoss):
         effects = layout.by_function(np.pad(self.latest.effects, (layout.n_dense, 0)))
         return partial(_cut, self.joint.cut, effects[:, self.design.n_columns :])
 
+    def roughly_fitted(self, coefficients: FloatArray) -> FloatArray:
+        return replace(self.bare, design=self.design).roughly_fitted(coefficients)
+
     def total(
         self, coefficients: FloatArray, function: Callable[[RowBlock, Derivatives], Total]
     ) -> Total:

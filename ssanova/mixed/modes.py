@@ -27,11 +27,12 @@ class Modes:
 def group_modes(joint: Loss, precisions: Sequence[FloatArray], start: FloatArray) -> Modes:
     """Newton's method on the groups alone, whose passes need no dense Hessian."""
     layout, dense = joint.layout, joint.layout.n_dense
+    is_separable = joint.family.is_separable
 
     def sums(rows: RowBlock, derivatives: Derivatives) -> Sums:
         mass, weight = rows.table.mass, derivatives.weight
         hessian = BlockMatrix.of_functions(
-            layout, lambda a, b: rows.group_gram(weight(a, b) * mass)
+            layout, lambda a, b: rows.group_gram(weight(a, b) * mass), is_separable
         )
         return Sums(
             (float(mass @ derivatives.loss), rows.project(derivatives.residual * mass), hessian)

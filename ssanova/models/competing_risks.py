@@ -68,7 +68,7 @@ def competing_risks(
     entry : str, optional
         The column of times at which people came under observation, if not 0.
     n_intervals : int, optional
-        The most intervals to cut follow-up into. By default 30 to 64, by the number of events.
+        The most intervals to cut follow-up into. By default 64; fewer events get fewer.
     criterion, lambdas, counts, weights, cluster, strata, subset, select
         As in `polychotomous`. `strata` are a survey's: for a baseline hazard in each level of `g`,
         write ``g * time`` in the formula.
@@ -128,16 +128,20 @@ def competing_risks(
         details = CompetingRisksDetails(masses, time, entry, plain(censored), clock)
         make = partial(CompetingRisksFit, DataRecord.of(training, summaries), details=details)
         family = Hazards(codes, exposure.intervals_at_risk / training.n)
-        return fit_model(
+        loss = HazardLoss(family, observations_of(training), clock, exposure)
+        fit = partial(
+            fit_model,
             make,
             training,
             description,
-            HazardLoss(family, observations_of(training), clock, exposure),
-            [training.schema.response.levels[code] for code in codes],
-            Request(criterion, lambdas, rank, select, progress, random_state),
+            labels=[training.schema.response.levels[code] for code in codes],
             # The censored come last, where their code of -1 finds them.
             class_mass=np.append(masses, max(training.n - masses.sum(), 1.0)),
         )
+        if exposure.has_heavy_ties:
+            rough = fit(loss, request=Request("gacv", lambdas, rank, False, False, 0)).estimate
+            loss = loss.with_ties_at(rough.layout, rough.by_function)
+        return fit(loss, request=Request(criterion, lambdas, rank, select, progress, random_state))
 
 
 def _check_censoring(training: Training, labels: list[Any]) -> None:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ssanova.errors import DataError, DataWarning, warn
-from ssanova.families import LOGIT
 from ssanova.inference.curves import contrast_curve, effect_surface, estimates_at, profiles_by
 from ssanova.inference.display import density_frame, of_classes, retyped, shown_as, shown_column
 from ssanova.inference.estimand import Estimand
@@ -78,7 +77,7 @@ def plot_risk(
         scale=estimand.name,
         density=rug(predictors, x),
         log=log,
-        top=1 if estimand.link == LOGIT else np.inf,
+        top=1 if estimand.link.is_of_probability else np.inf,
         ax=ax,
     )
 

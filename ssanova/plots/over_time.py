@@ -10,7 +10,6 @@ import pandas as pd
 
 from ssanova.errors import DataError
 from ssanova.estimands.follow_up import WindowEstimand
-from ssanova.families import LOGIT
 from ssanova.inference.curves import estimates_at, profiles_by
 from ssanova.inference.display import of_classes, shown_as
 from ssanova.inference.predictors import as_list
@@ -45,7 +44,7 @@ def plot_over_time(
 ) -> Figure:
     from ssanova.plots.follow_up import overlay_figure
 
-    predictors, is_risk = estimand.predictors, estimand.link == LOGIT
+    predictors, is_risk = estimand.predictors, estimand.link.is_of_probability
     is_one = len(estimand.labels if classes is None else as_list(classes)) == 1
     is_observable = is_risk and x == estimand.follow_up.details.time
     if steps and (stacked or not (is_one and is_observable)):

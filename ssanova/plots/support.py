@@ -18,6 +18,7 @@ Densities: TypeAlias = Callable[[Sequence[str]], pd.DataFrame | None]
 
 _TAIL = 0.01  # of the rows at each end, whose bands may run off the panel
 _TAIL_ROOM = (0.75, 0.25, 0.25)  # of the dense span, for an estimate and its bounds in a tail
+_FEW_PLACES = 50
 _STRAY = 0.003  # of the rows, which are too scattered to unmask a surface
 _REACH = 0.85  # bins: smooths a mask's edge, and still shows the whole of a lone bin
 RUG_HEIGHT = 0.055  # of the panel
@@ -46,6 +47,8 @@ def within(places: FloatArray, density: pd.DataFrame | None, tail: float = _TAIL
     lower, upper = quantiles(density, [tail + 1e-12, 1 - tail - 1e-12])
     slack = 0.51 * _bin_width(numbers(density.iloc[:, 0]))
     inside: BoolArray = (places >= lower - slack) & (places <= upper + slack)
+    if tail and len(np.unique(places)) > _FEW_PLACES:  # the very ends may be lone rows
+        inside &= (places > places.min()) & (places < places.max())
     return inside if inside.any() else ~inside
 
 

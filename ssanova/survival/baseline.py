@@ -16,6 +16,8 @@ from ssanova.kernels.splines import SplineBasis
 # shape to hazard ratios and early risks, whose variance gains next to nothing in return.
 LEAST_VARIANCE = 10.0
 _MOST_FEATURES = 64
+# Of the events. Stretched further, the first intervals would not bound a cause that they lack.
+_LEAST_SHARE = 0.03
 _STEP = 1e-4  # of an interval, for a slope
 
 
@@ -30,7 +32,7 @@ def _by_interval(data: FactorData, rank: int) -> list[Subspace]:
     Early intervals hold few events, and are stretched until a cubic can follow each as closely.
     """
     measure = data.measure
-    numbers = np.append(0, np.cumsum(measure.weights.cumsum()[:-1] ** (-1 / 3)))
+    numbers = np.append(0, np.cumsum(measure.weights.cumsum()[:-1].clip(_LEAST_SHARE) ** (-1 / 3)))
     counted = replace(measure, lower=0.0, upper=numbers[-1], offsets=numbers)
     found = _flexible(replace(data, measures=(counted,)), rank)
     return [replace(each, basis=_in_time(each.basis, measure, numbers)) for each in found]

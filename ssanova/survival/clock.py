@@ -77,6 +77,12 @@ def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
                 f"offset({offset.label}) uses the time {time!r}; leave it out, since the model "
                 "allows for each person's length of follow-up"
             )
+    for term in formula.terms:
+        if term.is_random and time in replace(formula, terms=(term,), offsets=()).columns:
+            raise FormulaError(
+                f"{term.label} cannot be used, because a frailty does not change with the time "
+                f"{time!r}; write nominal() in place of random() for a baseline in each group"
+            )
     found = {}
     for factor in formula.factors:
         columns = {name for variable in factor.variables for name in variable.columns}
@@ -122,7 +128,7 @@ def set_clock(
 
 def _measure(values: FloatArray, mass: FloatArray) -> Measure:
     distinct, places = np.unique(values, return_inverse=True)
-    mass = np.where(mass > 0, mass, mass[mass > 0].min() / FEWEST_PEOPLE)  # in a wait for the first
+    mass = np.where(mass > 0, mass, mass[mass > 0].min() / FEWEST_PEOPLE)  # before or after them
     weights, ranks = np.bincount(places, mass / mass.sum()), np.linspace(0, 1, len(distinct))
     lower, upper = distinct[[0, -1]].tolist()
     return Measure(lower, upper, distinct - lower, weights.astype(np.float64), ranks)

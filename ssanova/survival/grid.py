@@ -9,7 +9,6 @@ from ssanova.arrays import BoolArray, FloatArray
 from ssanova.design import Component
 from ssanova.design.design import Values
 from ssanova.survival.intervals import Intervals
-from ssanova.table import Table
 
 # A block's arrays over people × intervals should stay in cache.
 _BLOCK_CELLS = 40_000
@@ -74,15 +73,18 @@ def _exp(logarithms: FloatArray) -> FloatArray:
 
 
 class Grid:
-    """Some people in every interval. Arrays over it end in the axes (intervals, people)."""
+    """Some people in every interval. Arrays over it end in the axes (intervals, people).
 
-    def __init__(self, split: SplitDesign, people: Table) -> None:
+    Those that are summed may stop short of the last intervals.
+    """
+
+    def __init__(self, split: SplitDesign, values: Values, n_people: int) -> None:
         self.split = split
-        self.shape = len(split.clock.intervals), len(people)
-        self.steady = DesignMatrix(split.steady_layout, people.values, len(people))
-        self._person = np.ones((1, len(people)))
+        self.shape = len(split.clock.intervals), n_people
+        self.steady = DesignMatrix(split.steady_layout, values, n_people)
+        self._person = np.ones((1, n_people))
         if split.person_parts:
-            features = split.layout.design.features_of(split.person_parts, people.values)
+            features = split.layout.design.features_of(split.person_parts, values)
             self._person = np.vstack([self._person, features])
         self._is_owner = np.equal.outer(split.owners, range(len(self._person))) * 1.0
 
@@ -108,20 +110,27 @@ class Grid:
         result = np.empty((len(arrays), split.layout.design.n_columns))
         result[:, split.steady] = self.steady.project(arrays.sum(axis=1))
         by_interval = (arrays @ self._person.T)[:, :, split.owners]
-        result[:, split.moving] = (by_interval * split.time_features.T).sum(axis=1)
+        result[:, split.moving] = (by_interval * split.time_features.T[: arrays.shape[1]]).sum(
+            axis=1
+        )
         return result
 
-    def scores(self, arrays: FloatArray) -> Gradients:
-        """For each person, Σ over intervals of each function's array times each column."""
-        split, steady = self.split, self.steady.gradients(arrays.sum(axis=1))
-        shape = self.shape[1], len(arrays), -1
-        parts = [steady.dense.reshape(shape), self._moving_sums(arrays).transpose(2, 0, 1)]
-        dense = np.concatenate(parts, axis=2)[:, :, split.order]
-        return replace(steady, dense=dense.reshape(self.shape[1], -1))
+    def gradients(self, slopes: FloatArray) -> Gradients:
+        """Person by person, of quantities with these (quantities, functions, ...) slopes."""
+        split, steady, summed = self.split, self.steady, slopes.sum(axis=2)
+        (size, k, n_people), n_steady = summed.shape, len(steady.features)
+        dense, places = np.empty((size, k, len(split.order), n_people)), split.order.argsort()
+        dense[:, :, places[:n_steady]] = summed[:, :, None] * steady.features
+        dense[:, :, places[n_steady:]] = self._moving_sums(slopes)
+        by_person = dense.transpose(3, 0, 1, 2).reshape(n_people * size, split.layout.n_dense)
+        return Gradients(
+            by_person, steady.grouped_gradients(summed) if split.layout.tiers else None
+        )
 
     def _moving_sums(self, arrays: FloatArray) -> FloatArray:
         """Σ over intervals of each moving column times the arrays: (..., columns, people)."""
-        return np.asarray(self.split.time_features @ arrays * self._person[self.split.owners])
+        sums: FloatArray = self.split.time_features[:, : arrays.shape[-2]] @ arrays
+        return sums * self._person[self.split.owners] if self.split.person_parts else sums
 
     def gram(self, weights: FloatArray) -> BlockMatrix:
         split, person = self.split, self._person

@@ -15,8 +15,9 @@ from ssanova.table import Source, Table
 # Times that agree in their first 12 binary digits are tied, which bounds the table's length.
 _DROPPED_BITS = 52 - 12
 # With this many intervals for the cube root of the events, their error stays under the noise.
-_INTERVALS_A_ROOT, _MOST_BY_DEFAULT = 2.5, 64
-_FEWEST_BY_DEFAULT = 30
+_INTERVALS_A_ROOT, _MOST_BY_DEFAULT = 2.2, 64
+_FEWEST_EVEN = 27
+_HEAVY_TIES = 0.25  # under this, strong effects move by less than a tenth of their errors
 _MOST_MISS = 0.75  # of a standard error of the cumulative hazard
 
 
@@ -74,15 +75,24 @@ class Exposure:
     ticks: _Ticks
     of_events: IntArray
     places: FloatArray  # before the first event time, and after each
-    of_leaving: FloatArray  # where those with an event leave: tied ones do so early, as Efron's do
+    steps: FloatArray  # of the places, at each event time
+    lived: FloatArray  # as in `LifeTable`
+    has_heavy_ties: bool
     intervals_at_risk: float  # the people's mass, times the intervals that each is at risk in
 
     def of(self, people: Table) -> tuple[FloatArray, FloatArray]:
         """Where each person enters, and leaves."""
         first, stop = self.ticks.spans(self.of_events, people)
-        is_censored = people.response == CENSORED
-        leaving = np.where(is_censored, self.places[stop], self.of_leaving[stop - 1])
+        leaving = np.where(
+            people.response == CENSORED, self.places[stop], self._of_events[stop - 1]
+        )
         return self.places[first], leaving
+
+    @cached_property
+    def _of_events(self) -> FloatArray:
+        # The last place may lie an interval beyond the last event.
+        after = np.append(self.places[1:-1], np.ceil(self.places[-2] + self.steps[-1] / 2))
+        return np.asarray(after - self.steps * (1 - self.lived))
 
     def shares(self, people: Table) -> FloatArray:
         """The part of each interval for which each person is at risk: (intervals, people)."""
@@ -124,50 +134,76 @@ class LifeTable:
         tied = digamma(size + 1) - digamma(size - people + 1)
         return np.asarray(np.where(people > 1, tied, 1 / size))
 
+    @property
+    def lived(self) -> FloatArray:
+        """The part of each step that its events stay for, so that as many are expected as occur.
+
+        With people weighted by their relative risks, this makes the score Efron's.
+        """
+        events = self.events
+        lived = 1 / self.hazards - (self.at_risk - events.mass) / events.mass
+        return np.where(events.people > 1, lived.clip(1e-3, 0.75), 1.0)
+
+    @property
+    def has_heavy_ties(self) -> bool:
+        """Whether `lived` depends on the relative risks enough to move a hazard ratio."""
+        people, shares = self.events.people, self.events.mass / self.at_risk
+        return bool((people - 1) @ shares**2 > _HEAVY_TIES * math.sqrt(people.sum()))
+
     def cut(self, most: int | None) -> tuple[Intervals, Exposure, FloatArray]:
         """Up to `most` intervals, the exposure to them, and the mass of the events in each."""
         events, hazards, ticks = self.events, self.hazards, self.ticks
-        if most is None:
-            usual = round(_INTERVALS_A_ROOT * events.people.sum() ** (1 / 3))
-            most = min(max(usual, _FEWEST_BY_DEFAULT), _MOST_BY_DEFAULT)
-        has_instant = most > 1 and events.ticks[0] == 0 and len(events.ticks) > 1
-        first = [ticks.origin] if has_instant else self._end_of_wait()[: most - 1]
-        inner = self._inner_edges(most - len(first), int(has_instant))
-        edges = np.concatenate([[ticks.origin], first, inner, [ticks.end]])
+        n_even = max(round(_INTERVALS_A_ROOT * events.people.sum() ** (1 / 3)), _FEWEST_EVEN)
+        most = most or _MOST_BY_DEFAULT
+        has_instant = most > 1 and events.ticks[0] == 0
+        first = [ticks.origin] if has_instant else self._beside_the_events(-1)[: most - 1]
+        last = self._beside_the_events(1)[: most - 1 - len(first)]
+        inner = self._inner_edges(n_even, most - len(first + last), int(has_instant))
+        edges = np.concatenate([[ticks.origin], first, inner, last, [ticks.end]])
         interval, widths = ticks.of(edges[1:-1]).searchsorted(events.ticks), np.diff(edges)
-        totals = np.bincount(interval, hazards)
+        totals = np.bincount(interval, hazards, len(widths))
         if has_instant:  # as wide as gives it the next interval's rate, so that no curve must spike
-            widths[0] = widths[1] * totals[0] / totals[1]
-        steps, is_last = hazards / totals[interval], np.diff(interval, append=len(totals)) > 0
+            widths[0] = widths[1] * totals[0] / (totals[1] or totals[0])
+        steps, is_last = hazards / totals[interval], np.diff(interval, append=len(widths)) > 0
         after = np.where(is_last, interval + 1, interval[0] + steps.cumsum())
-        # With this part of their step, the events are as many as the step leads one to expect.
-        lived = 1 / hazards - (self.at_risk - events.mass) / events.mass
-        leaving = after - steps * np.where(events.people > 1, 1 - lived.clip(0, 0.75), 0)
         cells = float(steps @ self.at_risk)
-        exposure = Exposure(widths, ticks, events.ticks, np.append(0, after), leaving, cells)
+        places = np.concatenate([[0], after[:-1], [len(widths)]])
+        exposure = Exposure(
+            widths, ticks, events.ticks, places, steps, self.lived, self.has_heavy_ties, cells
+        )
         edges[-1] = _rounded_up(ticks.end, ticks.end - ticks.origin)
         intervals = Intervals(edges, float(widths[0]) * has_instant)
-        return intervals, exposure, np.bincount(interval, events.mass).astype(np.float64)
-
-    def _end_of_wait(self) -> list[float]:
-        """An edge just before the first few events, if they come late: it is none of theirs."""
-        so_far = self.events.people.cumsum()
-        times = self.events.latest.take(
-            so_far.searchsorted(range(FEWEST_PEOPLE), "right"), mode="clip"
+        return (
+            intervals,
+            exposure,
+            np.bincount(interval, events.mass, len(widths)).astype(np.float64),
         )
-        edge = float(times.mean() - math.sqrt(FEWEST_PEOPLE) * times.std())
-        is_early = (
-            edge > self.ticks.origin and self.ticks.of(np.array([edge])) < self.events.ticks[0]
-        )
-        return [edge] if is_early and self.at_risk[0] >= FEWEST_PEOPLE else []
 
-    def _inner_edges(self, most: int, skipped: int) -> FloatArray:
+    def _beside_the_events(self, side: int) -> list[float]:
+        """An edge just before the first few (−1) or after the last (1), if many are at risk beyond.
+
+        It closes an interval without events, and is none of their times.
+        """
+        events, ticks, inward = self.events, self.ticks, slice(None, None, -side)
+        nearest = events.people[inward].cumsum().searchsorted(range(FEWEST_PEOPLE), "right")
+        times = events.latest[inward].take(nearest, mode="clip")
+        edge = float(times.mean() + side * math.sqrt(FEWEST_PEOPLE) * times.std())
+        beyond = self.at_risk[0] if side < 0 else self.at_risk[-1] - events.mass[-1]
+        if beyond < FEWEST_PEOPLE or not ticks.origin < edge < ticks.end:
+            return []
+        return [edge] if ticks.of(np.array([edge])) != events.ticks[inward][0] else []
+
+    def _inner_edges(self, n_even: int, most: int, skipped: int) -> FloatArray:
         """Each is a time that many events share, or the mean of several, and so nobody's own."""
         events = _Events(*(column[skipped:] for column in vars(self.events).values()))
+        if len(events.ticks) < 2:
+            return np.empty(0)
         is_heap = (events.people >= FEWEST_PEOPLE) & np.isclose(
             events.earliest, events.latest, rtol=1e-10, atol=0
         )
-        cuts = _cuts(events, self.hazards[skipped:], self.ticks.origin, most)
+        cuts = _cuts(
+            events, self.hazards[skipped:], self.ticks.origin, min(n_even, most - most // 8), most
+        )
         so_far = events.people.cumsum()
         neighbours = so_far[cuts, None] + np.arange(FEWEST_PEOPLE) - FEWEST_PEOPLE // 2
         means = events.latest.take(so_far.searchsorted(neighbours), mode="clip").mean(axis=1)
@@ -181,15 +217,14 @@ class LifeTable:
         return np.array(kept)
 
 
-def _cuts(events: _Events, hazards: FloatArray, origin: float, most: int) -> IntArray:
+def _cuts(events: _Events, hazards: FloatArray, origin: float, n_even: int, most: int) -> IntArray:
     """The event times to cut after, so that no interval holds much of any kind of progress."""
-    if len(hazards) <= most:
+    if len(hazards) <= n_even:
         return np.arange(len(hazards) - 1)
     so_far, cumulative, times = events.people.cumsum(), hazards.cumsum(), events.latest - origin
     # The error of a risk grows as the root of the events, and hazards change fastest at the start.
     kinds = np.sqrt(so_far), np.sqrt(so_far), np.log1p(so_far / FEWEST_PEOPLE), cumulative, times
     progress = np.mean([each / each[-1] for each in kinds], axis=0)
-    n_even = most - most // 8
     cuts = np.unique([*progress.searchsorted(np.arange(1, n_even) / n_even + 1e-9), len(times) - 1])
     # Spikes and sudden changes then get an edge where a constant hazard misses them most.
     errors = np.sqrt(np.cumsum(hazards**2 / events.people))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ssanova.algebra import BlockMatrix, DesignMatrix, Layout
+from ssanova.algebra import BlockMatrix, DesignMatrix, Layout, evaluate
 from ssanova.algebra.design_matrix import in_blocks
 from ssanova.arrays import FloatArray
 from ssanova.losses import Expansion, Loss, RowBlock, Sums
@@ -19,12 +19,14 @@ from ssanova.losses.loss import Cut, Total, summed
 from ssanova.survival.grid import Clock, SplitDesign
 from ssanova.survival.hazard import Hazards
 from ssanova.survival.intervals import CENSORED
-from ssanova.survival.life_table import Exposure
+from ssanova.survival.life_table import Exposure, LifeTable
 from ssanova.survival.risk_sets import RiskSets
 from ssanova.table import Source, Table
 
 # Of 8 bytes, kept for each person in each interval: place, response, count, weight and offset.
 _NUMBERS_A_CELL = 5
+_NEAR = 1.5  # in a log hazard: from here Newton's steps need no halving
+_FEW_EVENTS, _ENOUGH_EVENTS = 0.5, 3.0  # to expect where none occurred, and to tell a rate by
 
 
 class _Stays:
@@ -112,10 +114,48 @@ class HazardLoss(Loss):
     def numbers_a_row(self) -> int:
         return super().numbers_a_row + _NUMBERS_A_CELL * len(self.clock.intervals)
 
+    def with_ties_at(self, fitted: Layout, by_function: FloatArray) -> "HazardLoss":
+        """With tied events leaving as Efron's do under these relative risks."""
+        split = SplitDesign(fitted, self.clock)
+        layout, coefficients = split.steady_layout, by_function[:, split.steady]
+
+        def by_risk(people: Table) -> Table:
+            logs = evaluate(layout, coefficients, people.values, len(people)) + people.offset
+            return replace(
+                people, weights=people.weights * np.exp(logs.clip(-200, 200)).sum(axis=0)
+            )
+
+        table = LifeTable.of(self.data.source.map(by_risk), self.exposure.ticks.end)
+        return replace(self, exposure=replace(self.exposure, lived=table.lived))
+
     def constant_sums(self) -> tuple[Any, ...]:
         zero = np.zeros(self.layout.size)
         _, _, events, by_edge = self._sums(zero, 0)
         return events.sum(axis=1), _at_risk(by_edge)[0] @ self.exposure.widths, 0.0
+
+    def roughly_fitted(self, coefficients: FloatArray) -> FloatArray:
+        """With the baselines moved to expect the events of each interval, if they are far off.
+
+        Hazards can span many orders of magnitude, where Newton's steps overshoot or crawl.
+        """
+        split, by_function = self._split, self.layout.by_function(coefficients)
+        _, _, events, by_edge = self._sums(coefficients, 0)
+        with np.errstate(all="ignore"):
+            expected = _at_risk(by_edge) * self._factors(coefficients)[1]
+            # A cause with few events in an interval moves with all the causes together.
+            is_own = events >= _ENOUGH_EVENTS
+            observed, expected = (
+                np.where(is_own, each, each.sum(axis=0)) for each in (events, expected)
+            )
+            observed = np.where(observed > 0, observed, np.minimum(expected, _FEW_EVENTS))
+            moves = np.where(expected > 0, np.log(observed / expected), 0)
+        if not _NEAR < np.abs(moves).max() < np.inf:
+            return coefficients
+        is_baseline, roots = split.owners == 0, np.sqrt(events.sum(axis=0) + _FEW_EVENTS)
+        features = np.vstack([np.ones(len(roots)), split.time_features[is_baseline]])
+        steps = np.linalg.lstsq((features * roots).T, (moves * roots).T, rcond=None)[0]
+        by_function[:, np.append(0, split.moving[is_baseline])] += steps.T
+        return self.layout.flat(by_function)
 
     def sum_residuals(
         self, coefficients: FloatArray, summary: Callable[[Table, FloatArray], Total]
@@ -158,7 +198,9 @@ class HazardLoss(Loss):
         """The steady coefficients, and the baseline's integral over each interval and up to it."""
         by_function, split = self.layout.by_function(coefficients), self._split
         with np.errstate(over="ignore"):
-            baseline = np.exp(by_function[:, split.moving] @ split.time_features)
+            baseline = np.exp(
+                by_function[:, split.moving] * (split.owners == 0) @ split.time_features
+            )
             baseline *= self.exposure.widths
             cumulative = np.hstack([np.zeros((len(baseline), 1)), baseline.cumsum(axis=1)])
         return by_function[:, split.steady], baseline, cumulative

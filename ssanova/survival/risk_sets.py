@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class RiskSets:
     """Some people's rows, with the products of their design, which is never formed."""
 
     def __init__(self, split: SplitDesign, exposure: Exposure, people: Table) -> None:
-        self.units, self._grid = people, Grid(split, people)
+        self.units, self._grid = people, Grid(split, people.values, len(people))
         self._cells, self.table = at_risk(split.clock, exposure, people)
 
     def predict(self, coefficients: FloatArray) -> FloatArray:
@@ -68,13 +69,18 @@ class RiskSets:
         return self._grid.gram(self._on_grid(weights[None])[0])
 
     def group_gram(self, weights: FloatArray) -> BlockMatrix:
-        return self._grid.steady.group_gram(self._on_grid(weights[None])[0].sum(axis=0))
+        by_person = np.bincount(self._people, weights, len(self.units)).astype(np.float64)
+        return self._grid.steady.group_gram(by_person)
 
     def group_variances(self, groups: Elimination) -> FloatArray:
-        return self._grid.steady.group_variances(groups)[:, :, self._cells % len(self.units)]
+        return self._grid.steady.group_variances(groups, is_diagonal=True).take(self._people, 2)
 
     def unit_scores(self, residuals: FloatArray) -> Gradients:
-        return self._grid.scores(self._on_grid(residuals))
+        return self._grid.gradients(self._on_grid(residuals)[None])
+
+    @cached_property
+    def _people(self) -> IntArray:
+        return self._cells % len(self.units)
 
     def _on_grid(self, vectors: FloatArray) -> FloatArray:
         """With zeros where a person is not at risk."""

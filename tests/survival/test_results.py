@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logit
 
 from ssanova import DataError
 from ssanova.inference.posterior import Posterior
+
+
+def cloglog(risks):
+    return np.log(-np.log1p(-risks))
 
 
 def test_incidences_rise_and_sum_with_survival_to_one(fit, people):
@@ -58,15 +61,17 @@ def test_bad_horizons_are_refused(fit, people, horizon, message):
 def test_intervals_follow_from_a_numerical_jacobian(fit, people):
     new, estimate = people[:3], fit.estimate
 
-    def logits(step):
+    def linked(step):
         moved = replace(estimate, coefficients=estimate.coefficients + step)
-        return logit(replace(fit, estimate=moved).cumulative_incidence(new, 4.3).to_numpy().ravel())
+        return cloglog(
+            replace(fit, estimate=moved).cumulative_incidence(new, 4.3).to_numpy().ravel()
+        )
 
     steps = np.eye(estimate.coefficients.size) * 1e-6
-    jacobian = np.array([logits(step) - logits(-step) for step in steps]) / 2e-6
+    jacobian = np.array([linked(step) - linked(-step) for step in steps]) / 2e-6
     errors = np.sqrt(np.diag(jacobian.T @ Posterior(estimate).covariance.dense @ jacobian))
-    found = logit(fit.intervals(new, horizon=4.3)[["estimate", "upper"]])
-    assert_allclose(found["estimate"], logits(0 * steps[0]))
+    found = cloglog(fit.intervals(new, horizon=4.3)[["estimate", "upper"]])
+    assert_allclose(found["estimate"], linked(0 * steps[0]))
     assert_allclose(found["upper"] - found["estimate"], 1.959964 * errors, rtol=1e-5)
 
 
@@ -136,4 +141,33 @@ def test_figures_show_their_frames(fit):
     assert "log hazard" in fit.plot().axes[0].get_ylabel()
     # Everyone is at risk at first, though few leave then.
     assert (np.diff(fit.density("years")["share"][::8]) < 0).all()
+    pyplot.close("all")
+
+
+def test_one_cause_is_overlaid_with_what_was_observed(fit, people):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    (panel,) = fit.plot_risk(by="group", classes="a", steps=True).axes
+    texts = [text.get_text() for text in panel.texts]
+    for (_, own), line in zip(people.groupby("group"), panel.lines[3:], strict=True):
+        assert line.get_ydata()[-1] == pytest.approx(
+            fit.calibration(own, 1, horizon=10)["observed"][0]
+        )
+        counts = [str((own["years"] >= tick).sum()) for tick in range(0, 11, 2)]
+        assert " ".join(counts) in " ".join(texts)
+    with pytest.raises(DataError, match="name the cause with classes="):
+        fit.plot_risk(steps=True)
+    pyplot.close("all")
+
+
+def test_figures_state_their_horizons(fit):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    assert fit.plot_risk("x").axes[0].get_title("left").startswith("By years = 10; at group")
+    assert "From years = 1 to 5" in fit.plot_risk("x", horizon=5, start=1, classes="b").axes[
+        0
+    ].get_title("left")
+    assert "by years = 5" in fit.plot_calibration(horizon=5).axes[0].get_xlabel()
+    assert "by years = 5" in fit.plot_contrast("x", horizon=5, classes="a").axes[0].get_title(
+        "left"
+    )
+    assert fit.plot_contrast("group").axes[0].get_ylabel() == "Hazard ratio"
     pyplot.close("all")

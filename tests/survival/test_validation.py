@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ssanova
-from ssanova.survival.validation import aalen_johansen, causes_by, censoring_weights
+from ssanova.survival.validation import aalen_johansen, causes_by, censoring_weights, concordance
 from ssanova.table import Table
 
 # From survival's summary(survfit(Surv(...) ~ 1), times = horizon): pstate, then std.err.
@@ -101,3 +101,26 @@ def test_rows_that_cannot_validate_are_refused(fit, people):
         fit.evaluate(people.query("years < 4").assign(cause="alive"), 5)
     with pytest.raises(ssanova.DataError, match="row 7: time is -1"):
         fit.calibration(people.assign(years=people["years"].mask(people.index == 7, -1)), horizon=5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_concordance_is_the_weighted_share_of_agreeing_pairs(seed):
+    time, cause, risk, mass = (
+        np.random.default_rng(seed).integers([[1], [-1], [0], [1]], [[9], [2], [20], [4]], (4, 150))
+        * 1.0
+    )
+    people = Table({}, cause, np.ones(150), mass, 0 * mass, {"time": time})
+    inverse = censoring_weights(people, 6) * (cause >= 0) * (time <= 6)
+    case = (inverse * mass * (cause == 0))[:, None]
+    outlasts = (time > time[:, None]) | ((time == time[:, None]) & (cause < 0))
+    controls = np.where(outlasts, inverse[:, None], inverse * (cause == 1))
+    agrees = (np.sign(risk[:, None] - risk) + 1) / 2
+    expected = np.average(agrees, weights=case * controls * mass)
+    assert concordance(risk, people, 0, inverse) == pytest.approx(expected)
+
+
+def test_concordance_agrees_with_survival():
+    """concordance(Surv(futime, death) ~ age, reverse = TRUE, timewt = "n/G2", ymax = 3652)."""
+    people = ssanova.datasets.flchain()
+    fit = ssanova.competing_risks("death ~ linear(age)", people, time="futime", censored=0)
+    assert fit.evaluate(people, 3652)["concordance"].item() == pytest.approx(0.7795956, abs=1e-5)
