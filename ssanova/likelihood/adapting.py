@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Component, Description, Design, Ranks, build_design
@@ -63,7 +64,17 @@ class AdaptingFit:
         solution = self.solution
         variances = (1 - solution.edf).clip(1e-12) / solution.precision * solution.dispersion
         power = solution.optimum.coefficients**2 / variances.clip(1e-300)
-        return solution.loss.layout.by_function(power)
+        layout, system = solution.loss.layout, solution.optimum.system
+        for component in self.candidates:
+            # On correlated variables products stand in for each other, and none scores alone.
+            if len(component.marginals) > 1 and component.rank and not component.is_random:
+                for places in layout.places[:, component.columns][:, ::-1]:
+                    covariance = system.dense_inverse[places[:, None], places]
+                    root, failed = lapack.dpotrf(covariance * solution.dispersion, lower=True)
+                    if not failed:
+                        coefficients = solution.optimum.coefficients[places]
+                        power[places] = lapack.dtrtrs(root, coefficients, lower=True)[0] ** 2
+        return layout.by_function(power)
 
     def noise(self, component: Component) -> float:
         return self.solution.setting.effects.noise([component], feature=-1)

@@ -35,7 +35,10 @@ class Growable(Protocol):
 
     @property
     def own_power(self) -> FloatArray | None:
-        """(functions, columns): each feature's squared score against the fit without it."""
+        """(functions, columns): each feature's squared score against the fit without it.
+
+        In a product the later features are left out too, so the last few sum to their joint score.
+        """
 
     @property
     def sum_residuals(self) -> ResidualPass | None:

@@ -89,3 +89,16 @@ def test_a_checkerboard_that_the_first_features_cannot_see_is_fitted():
     truth = np.sin(25 * frame.a) * np.sin(25 * frame.b)
     fit = ssanova.regression("y ~ a*b", frame.assign(y=rng.normal(truth, 0.5)))
     assert np.mean((fit.predict(frame) - truth) ** 2) < 0.25 * truth.var()
+
+
+def test_a_surface_on_correlated_variables_gets_the_rank_that_it_needs():
+    errors = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        a = rng.normal(size=500)
+        b = 0.7 * a + 0.71 * rng.normal(size=500)
+        truth = np.sin(2 * a * b)
+        frame = pd.DataFrame({"a": a, "b": b, "y": rng.normal(truth, 0.3)})
+        errors.append(np.mean((ssanova.regression("y ~ a*b", frame).predict(frame) - truth) ** 2))
+    # Scored one at a time the products stop at rank 36, where the error is 0.027.
+    assert np.median(errors) < 0.023
