@@ -36,7 +36,7 @@ def _resize(sizes: Sequence[int]) -> None:
         pass
 
 
-class _Limit:
+class _ThreadLimit:
     """The first fit in sets the limit, and the last one out lifts it."""
 
     lock = threading.Lock()
@@ -48,21 +48,21 @@ class _Limit:
 @contextmanager
 def single_threaded_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and yield how many threads that frees."""
-    with _Limit.lock:
-        if _Limit.holders == 0:
-            _Limit.original, _Limit.workers = _sizes(), 1
-            if max(_Limit.original, default=1) > 1:
-                _resize([1] * len(_Limit.original))
+    with _ThreadLimit.lock:
+        if _ThreadLimit.holders == 0:
+            _ThreadLimit.original, _ThreadLimit.workers = _sizes(), 1
+            if max(_ThreadLimit.original, default=1) > 1:
+                _resize([1] * len(_ThreadLimit.original))
                 # A limit that the caller holds in another thread cannot be changed from this one.
-                _Limit.workers = min(_Limit.original) if max(_sizes()) == 1 else 1
-        _Limit.holders += 1
+                _ThreadLimit.workers = min(_ThreadLimit.original) if max(_sizes()) == 1 else 1
+        _ThreadLimit.holders += 1
     try:
-        yield _Limit.workers
+        yield _ThreadLimit.workers
     finally:
-        with _Limit.lock:
-            _Limit.holders -= 1
-            if _Limit.holders == 0 and max(_Limit.original, default=1) > 1:
-                _resize(_Limit.original)
+        with _ThreadLimit.lock:
+            _ThreadLimit.holders -= 1
+            if _ThreadLimit.holders == 0 and max(_ThreadLimit.original, default=1) > 1:
+                _resize(_ThreadLimit.original)
 
 
 def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

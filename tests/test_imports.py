@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -50,3 +51,14 @@ def test_no_modules_import_each_other_in_a_circle():
     }
     order = list(TopologicalSorter(graph).static_order())
     assert order.index("ssanova.records") < order.index("ssanova.models.fit")
+
+
+def test_each_class_name_is_used_once():
+    names = Counter(
+        node.name.lstrip("_")
+        for path in (ROOT / "ssanova").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert names["Family"] == 1
+    assert [name for name, count in names.items() if count > 1] == []

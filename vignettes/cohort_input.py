@@ -14,12 +14,11 @@ import pandas as pd
 
 import ssanova
 from ssanova import DataError
+from ssanova.frames.text import looks_missing
 
 COLUMNS = ["outcome", "age", "hba1c", "sbp"]
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 50
-# Not pandas' own list, in which "None", a likely outcome, is missing too.
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 NAMES = {"age": "Age", "hba1c": "HbA1c", "sbp": "Systolic pressure"}
 UNITS = {"age": "Age (years)", "hba1c": "HbA1c (%)", "sbp": "Systolic pressure (mmHg)"}
 KNOWN_LABELS = {**UNITS, "probability": "Probability at ten years"}
@@ -121,7 +120,7 @@ def read_file(path: Path) -> pd.DataFrame:
     people = cells.iloc[1:][COLUMNS]
     if len(twice := people.columns[people.columns.duplicated()]):
         raise DataError(f"{path} has more than one column {twice[0]!r}; rename or remove the rest")
-    people = people.mask(people.isin(MISSING)).dropna(how="all")
+    people = people.mask(people.isin([""]) | people.map(looks_missing)).dropna(how="all")
     people = people.assign(outcome=people["outcome"].str.normalize("NFC"))
     _check_outcomes(people["outcome"].dropna())
     return people

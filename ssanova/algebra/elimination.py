@@ -21,7 +21,7 @@ _MOST_CELLS = 2**23  # of a filled block's product with other vectors
 
 
 @dataclass(frozen=True)
-class _Step:
+class _EliminatedTier:
     root: Any  # of this tier's inverse, once the earlier ones are eliminated
     link: Sparse | None  # root @ its part with the later tiers
 
@@ -29,7 +29,7 @@ class _Step:
 class Elimination:
     def __init__(self, matrix: BlockMatrix, precision: FloatArray) -> None:
         """Of S + diag(precision)."""
-        self._steps: list[_Step] = []
+        self._steps: list[_EliminatedTier] = []
         self.log_determinant, self._widest = 0.0, 1
         self._shapes = [blocks.shape[:2] for blocks in matrix.within]
         rest = matrix.between
@@ -43,14 +43,14 @@ class Elimination:
                     later = sparse.block_diag([*map(block_diagonal, matrix.within[tier:])])
                     self._widest = len(precision)
                     root = self._inverse_roots((rest + later).toarray()[None], precision)[0]
-                    self._steps.append(_Step(root, None))
+                    self._steps.append(_EliminatedTier(root, None))
                     return
                 blocks.reshape(size, width)[own.row, own.col % width] += own.data
             root, link = block_diagonal(self._inverse_roots(blocks, precision[:size])), None
             if rest is not None and size < len(precision):
                 link = root @ rest[:size, size:]
                 rest = sparse.csr_array(rest[size:, size:] - link.T @ link)
-            self._steps.append(_Step(root, link))
+            self._steps.append(_EliminatedTier(root, link))
             precision = precision[size:]
 
     def whiten(self, vectors: FloatArray) -> FloatArray:

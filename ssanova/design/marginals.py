@@ -34,11 +34,6 @@ class VariableAxis(NamedTuple):
         return values if self.period is None else values % self.period
 
 
-def measure_all(source: Source[Table], axes: Sequence[VariableAxis]) -> dict[VariableAxis, Measure]:
-    found = source.reduce(lambda table: distinct_by_axis(table, axes), add_by_key)
-    return measures_of(source, found)
-
-
 def measures_of(
     source: Source[Table], found: Mapping[VariableAxis, "DistinctValues"]
 ) -> dict[VariableAxis, Measure]:

@@ -31,6 +31,7 @@ class Family(ABC):
     can_overdisperse: ClassVar[bool] = False  # its dispersion is 1, unless it is clearly more
     is_quadratic: ClassVar[bool] = False
     is_separable: ClassVar[bool] = False  # the loss is a sum over the functions
+    function_name: ClassVar[str | None] = None  # what figures call f, unless a link or log odds
     stated_loss: ClassVar[float] = 1.0  # λ and criteria are stated for this multiple of the loss
     # Positive fields that the fit estimates, with their ranges.
     estimated: ClassVar[Mapping[str, tuple[float, float]]] = {}

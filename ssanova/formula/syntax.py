@@ -61,7 +61,7 @@ def read_sides(formula: str) -> tuple[Node, Node]:
             f"the formula has {len(formula):,} characters and the limit is {MAX_LENGTH:,}; "
             "write . for all the other columns",
         )
-    reader = _Reader(tokenize(formula))
+    reader = _ExpressionParser(tokenize(formula))
     if reader.next.kind in ("~", "end"):
         raise Mistake(reader.next.place, "the response is missing; write response ~ terms")
     left = reader.expression()
@@ -91,7 +91,7 @@ def summands(node: Node) -> list[tuple[bool, Node]]:
     ]
 
 
-class _Reader:
+class _ExpressionParser:
     """Precedence climbing over a list of tokens."""
 
     def __init__(self, tokens: list[Token]) -> None:

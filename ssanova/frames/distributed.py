@@ -26,7 +26,7 @@ _FAN_IN = 4
 
 
 @dataclass(frozen=True)
-class _Pass(Generic[Result]):
+class _WorkerPass(Generic[Result]):
     """What the workers do. A subtree gives a list of at most one summary, or its first error.
 
     Errors travel as values so that the one raised is the first in the data, whoever met it first.
@@ -43,7 +43,7 @@ def _fold(summaries: Iterable[Result], merge: Callable[[Result, Result], Result]
     return merged
 
 
-def _summarise(work: _Pass[Result], frame: pd.DataFrame) -> list[Result] | DataError:
+def _summarise(work: _WorkerPass[Result], frame: pd.DataFrame) -> list[Result] | DataError:
     try:
         with single_threaded_blas():
             return _fold(work.summaries(frame), work.merge)
@@ -51,7 +51,7 @@ def _summarise(work: _Pass[Result], frame: pd.DataFrame) -> list[Result] | DataE
         return DataError(*error.args)  # without the traceback, which would keep the rows alive
 
 
-def _merge(work: _Pass[Result], *branches: list[Result] | DataError) -> list[Result] | DataError:
+def _merge(work: _WorkerPass[Result], *branches: list[Result] | DataError) -> list[Result] | DataError:
     summaries = []
     for branch in branches:
         if isinstance(branch, DataError):
@@ -83,7 +83,7 @@ class DaskSource(Source[Part_co]):
         merge: Callable[[Result, Result], Result] = operator.add,
     ) -> Result:
         delayed = import_module("dask").delayed
-        work = delayed(_Pass(self._then(function), merge), traverse=False)
+        work = delayed(_WorkerPass(self._then(function), merge), traverse=False)
         summarise, merge_branches = delayed(_summarise), delayed(_merge)
         level = [summarise(work, frame) for frame in self.partitions]
         while len(level) > 1:

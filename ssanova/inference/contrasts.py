@@ -23,7 +23,7 @@ _ENDLESS = 4.0  # a log ratio that moves so far along a separating axis does not
 
 
 @dataclass(frozen=True)
-class _Scale:
+class _ContrastScale:
     """Every contrast is a difference after a transformation."""
 
     estimand: Estimand
@@ -43,7 +43,7 @@ class _Scale:
     def back(self) -> Link:
         return IDENTITY if self.name == "difference" else LOG
 
-    def moved(self, move: FloatArray) -> "_Scale":
+    def moved(self, move: FloatArray) -> "_ContrastScale":
         """With this added to the dense coefficients."""
         functions = self.estimand.functions
         coefficients = functions.estimate.coefficients.copy()
@@ -143,7 +143,7 @@ def contrast_frame(
         raise DataError(f"scale must be one of {', '.join(map(repr, allowed))}, not {scale!r}")
     scale = scale or estimand.usual_contrast
     estimand, reference = estimand.with_reference() if scale == "odds_ratio" else (estimand, None)
-    chosen = _Scale(estimand, scale, reference)
+    chosen = _ContrastScale(estimand, scale, reference)
     if average:
         sides = _populations(a, b)
         index: pd.Index[Any] = pd.RangeIndex(1)
@@ -151,15 +151,15 @@ def contrast_frame(
     else:
         index, complete, in_a, in_b = _paired(a, b)
 
-    def difference(own: _Scale, block: slice) -> Linearised:
+    def difference(own: _ContrastScale, block: slice) -> Linearised:
         first = own.transform(linearise(own.estimand, a, in_a[block]))
         return first - own.transform(linearise(own.estimand, b, in_b[block]))
 
-    def averaged(own: _Scale) -> tuple[FloatArray, FloatArray]:
+    def averaged(own: _ContrastScale) -> tuple[FloatArray, FloatArray]:
         (first, of_first), (second, of_second) = (_averaged(posterior, own, *s) for s in sides)
         return first - second, of_first - of_second
 
-    def with_errors(own: _Scale) -> tuple[FloatArray, Errors]:
+    def with_errors(own: _ContrastScale) -> tuple[FloatArray, Errors]:
         if not average:
             return estimates_and_errors(posterior, partial(difference, own), len(in_a))
         value, jacobian = averaged(own)
@@ -179,7 +179,7 @@ def contrast_frame(
         margins[:, is_skewed] = np.where(is_endless, np.inf, curved)
         # That the sides are equal is the same hypothesis on every scale.
         linked, errors = with_errors(
-            _Scale(estimand, "odds_ratio" if estimand.link == LOGIT else "ratio")
+            _ContrastScale(estimand, "odds_ratio" if estimand.link == LOGIT else "ratio")
         )
         p_value[is_skewed] = errors.p_value(linked)[is_skewed]
     numbers = np.full((4, len(estimate), len(index)), np.nan)
@@ -226,7 +226,7 @@ def _paired(a: NewRows, b: NewRows) -> tuple["pd.Index[Any]", BoolArray, IntArra
 
 
 def _averaged(
-    posterior: Posterior, scale: _Scale, rows: NewRows, places: IntArray, shares: FloatArray
+    posterior: Posterior, scale: _ContrastScale, rows: NewRows, places: IntArray, shares: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The transformed mean over rows, (quantities, 1), and its whole Jacobian."""
     estimand, layout = scale.estimand, posterior.layout

@@ -88,8 +88,9 @@ class LikelihoodFunctions:
 
     def scale(self, name: Callable[[Any], str]) -> str:
         """What the terms are parts of, in the words that `name` has for labels."""
-        if type(family := self.estimate.family) is Hazards:
-            return "log hazard"
+        family = self.estimate.family
+        if family.function_name:
+            return family.function_name
         if not isinstance(family, MeanFamily):
             return f"log odds\nvs {name(self.reference)}"
         return _LINK_WORDS.get(family.link.name, f"{family.link.name} of ") + name(self.labels[0])

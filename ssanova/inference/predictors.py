@@ -49,7 +49,7 @@ class Predictors:
 
     def warn_if_outside(self, values: Values) -> None:
         factors = [f for f in self.schema.formula.factors if not f.period]
-        outside = []
+        outside = {}
         for name in dict.fromkeys(n for f in factors for n in f.names if n not in self.times):
             variable, summary = self.schema.variables[name], self.summaries.variables[name]
             if variable.is_categorical or not len(column := values.get(name, ())):
@@ -58,11 +58,10 @@ class Predictors:
             if np.min(column) < summary.lower - slack or np.max(column) > summary.upper + slack:
                 ends = variable.decode(np.array([summary.lower, summary.upper]))
                 lower, upper = (f"{end:g}" if variable.kind == "number" else end for end in ends)
-                outside.append(f"{name} ({lower} to {upper})")
-        if len(outside) > _MOST_RANGES_SHOWN:
-            outside = [each.rpartition(" (")[0] for each in outside]
+                outside[name] = f"{name} ({lower} to {upper})"
         if outside:
-            warn(f"predicting outside the training range of {', '.join(outside)}", DataWarning)
+            shown = outside if len(outside) > _MOST_RANGES_SHOWN else outside.values()
+            warn(f"predicting outside the training range of {', '.join(shown)}", DataWarning)
 
     def rows_to_draw(self, data: Any) -> Any:
         if data is None and self.training_frame is None:

@@ -28,15 +28,15 @@ MOST_HELD_CELLS = 2**23
 
 
 @dataclass(frozen=True)
-class _Totals:
+class _SumsByKey:
     """Sums by key. Adding only gathers them, until merging equal keys is worth its cost."""
 
     pieces: tuple[tuple[IntArray, FloatArray], ...]
 
-    def __add__(self, other: "_Totals") -> "_Totals":
-        joined = _Totals(self.pieces + other.pieces)
+    def __add__(self, other: "_SumsByKey") -> "_SumsByKey":
+        joined = _SumsByKey(self.pieces + other.pieces)
         sizes = [len(keys) for keys, _ in joined.pieces]
-        return _Totals((joined.merged(),)) if sum(sizes) > 2 * max(sizes) else joined
+        return _SumsByKey((joined.merged(),)) if sum(sizes) > 2 * max(sizes) else joined
 
     def merged(self) -> tuple[IntArray, FloatArray]:
         keys, sums = zip(*self.pieces, strict=True)
@@ -74,7 +74,7 @@ def design_sandwich(
     def close(keys: IntArray, scores: FloatArray, copies: FloatArray) -> Sums:
         """What whole clusters add to the meat, and to their strata's totals."""
         scaled = scores * np.sqrt(copies * inflation[keys // STRATUM])[:, None]
-        return Sums((scaled.T @ scaled, _Totals((_sum_by(keys // STRATUM, scores, copies),))))
+        return Sums((scaled.T @ scaled, _SumsByKey((_sum_by(keys // STRATUM, scores, copies),))))
 
     def gather(held: IntArray, is_first: bool, rows: RowBlock, derivatives: Derivatives) -> Sums:
         table = rows.units
@@ -82,12 +82,12 @@ def design_sandwich(
         keys, scores = cluster_keys(table), np.ascontiguousarray(scores)
         if not has_clusters:
             return Sums(
-                (close(keys, scores, table.counts), _Totals(((keys[:0], scores[:0].copy()),)))
+                (close(keys, scores, table.counts), _SumsByKey(((keys[:0], scores[:0].copy()),)))
             )
         keys, scores = _sum_by(keys, scores, table.counts)
         whole, kept = ~_is_among(keys, divided) & is_first, _is_among(keys, held)
         closed = close(keys[whole], scores[whole], np.ones(np.count_nonzero(whole)))
-        return Sums((closed, _Totals(((keys[kept], scores[kept]),))))
+        return Sums((closed, _SumsByKey(((keys[kept], scores[kept]),))))
 
     n_passes, total = max(math.ceil(len(divided) * width / MOST_HELD_CELLS), 1), None
     for number, batch in enumerate(np.array_split(divided, n_passes)):
@@ -103,10 +103,10 @@ def design_sandwich(
     return Sandwich(meat, df, n_units, len(strata))
 
 
-def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _Totals:
+def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _SumsByKey:
     """How many blocks each cluster is in; without clusters, how many rows each stratum has."""
     keys, counts = _sum_by(cluster_keys(rows.units), rows.units.counts[:, None])
-    return _Totals(((keys, np.ones_like(counts) if has_clusters else counts),))
+    return _SumsByKey(((keys, np.ones_like(counts) if has_clusters else counts),))
 
 
 def _sum_by(

@@ -29,15 +29,15 @@ _STEP = 0.01  # in the log of a reference, for differences
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _TermScore:
     """About a term's coefficients in some functions, flattened function by function."""
 
     score: FloatArray
     information: FloatArray
     variance: FloatArray  # of the score, if the term is zero
 
-    def transformed(self, matrix: FloatArray) -> "_Evidence":
-        return _Evidence(
+    def transformed(self, matrix: FloatArray) -> "_TermScore":
+        return _TermScore(
             matrix @ self.score,
             matrix @ self.information @ matrix.T,
             matrix @ self.variance @ matrix.T,
@@ -63,7 +63,7 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
     df = float(np.mean(errors.df))
     faint = _FAINT * estimate.hessian.diagonal()[places].mean()
 
-    def tested(own: _Evidence, functions: FloatArray) -> float:
+    def tested(own: _TermScore, functions: FloatArray) -> float:
         if thin := posterior.thin:
             loadings = (functions @ thin.directions[:, places]).reshape(len(thin.directions), -1)
             joint = AxisLosses(thin.axes, thin.scales, thin.expansion, len(own.score))
@@ -85,14 +85,14 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
         others = precision.copy()
         others[own] = 0
         alone, prior = evidence.transformed(moves), moves * others @ moves.T
-        alone = _Evidence(
+        alone = _TermScore(
             alone.score, alone.information + prior, alone.variance + estimate.dispersion * prior
         )
         results.append(tested(alone, mixing[[start // size]]))
     return results
 
 
-def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
+def _evidence(posterior: Posterior, places: IntArray) -> _TermScore:
     estimate = posterior.estimate
     moves, information = adjusted(posterior.system, places)
     others = posterior.precision.copy()
@@ -100,11 +100,11 @@ def _evidence(posterior: Posterior, places: IntArray) -> _Evidence:
     score = moves @ posterior.system.reduce(posterior.score - others * estimate.coefficients)
     score += information @ estimate.coefficients[places]
     if estimate.sandwich is None:
-        return _Evidence(score, information, estimate.dispersion * information)
-    return _Evidence(score, information, moves @ posterior.score_variance(others) @ moves.T)
+        return _TermScore(score, information, estimate.dispersion * information)
+    return _TermScore(score, information, moves @ posterior.score_variance(others) @ moves.T)
 
 
-def _as_likelihood_ratio(evidence: _Evidence, thin: AxisLosses, loadings: FloatArray) -> _Evidence:
+def _as_likelihood_ratio(evidence: _TermScore, thin: AxisLosses, loadings: FloatArray) -> _TermScore:
     """Each thin axis gets the quadratic that touches its loss at the best fit without the term.
 
     `loadings` are (the term's coefficients, axes).
@@ -118,7 +118,7 @@ def _as_likelihood_ratio(evidence: _Evidence, thin: AxisLosses, loadings: FloatA
     pushes = np.linalg.solve(identity - among * before, np.column_stack([score, among]))
     steps, spreads = _without_term(thin, pushes[:, 0] - pushes[:, 1:] @ centres, pushes[:, 1:])
     added = spreads - before
-    widened = _Evidence(
+    widened = _TermScore(
         evidence.score + pulls @ (steps - centres),
         evidence.information,
         evidence.variance
@@ -155,7 +155,7 @@ def _without_term(
 
 def _combined(
     posterior: Posterior,
-    evidence: _Evidence,
+    evidence: _TermScore,
     components: Sequence[Component],
     faint: float,
     df: float,

@@ -17,7 +17,7 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.losses import Expansion
 
 
-class Traced(Protocol):
+class ComplexityMatrix(Protocol):
     """A symmetric matrix J, for the complexity tr(A⁻¹J)."""
 
     def __matmul__(self, vectors: FloatArray) -> FloatArray: ...
@@ -31,7 +31,7 @@ class QuadraticModel:
 
     training: Expansion
     held_out: Expansion | None = None  # the loss is this one's
-    traced: BlockMatrix | Traced | None = None
+    traced: BlockMatrix | ComplexityMatrix | None = None
     is_marginal: bool = False  # the loss includes the penalty; the complexity is log|A|/|Λ|
     surcharges: FloatArray | None = None  # so many times each feature's own part in that is added
 
@@ -182,7 +182,7 @@ def summed(restricted: Sequence[Restricted]) -> Restricted:
     return parts, adopt
 
 
-def _trace(system: System, matrix: BlockMatrix | Traced) -> float:
+def _trace(system: System, matrix: BlockMatrix | ComplexityMatrix) -> float:
     return system.trace(matrix) if isinstance(matrix, BlockMatrix) else matrix.trace_with(system)
 
 

@@ -16,7 +16,7 @@ from ssanova.frames.labels import listed, plain
 from ssanova.kernels.table import UserKernels
 from ssanova.models.classes import canonical_order, class_masses
 from ssanova.models.competing_risks_fit import CompetingRisksFit
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
+from ssanova.models.likelihood_fitting import FitRequest, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.records import CompetingRisksDetails, DataRecord
 from ssanova.survival.clock import TIME_CHECKS, check_follow_up, set_clock, with_time_at_risk
@@ -139,9 +139,9 @@ def competing_risks(
             class_mass=np.append(masses, max(training.n - masses.sum(), 1.0)),
         )
         if exposure.has_heavy_ties:
-            rough = fit(loss, request=Request("gacv", lambdas, rank, False, False, 0)).estimate
+            rough = fit(loss, request=FitRequest("gacv", lambdas, rank, False, False, 0)).estimate
             loss = loss.with_ties_at(rough.layout, rough.by_function)
-        return fit(loss, request=Request(criterion, lambdas, rank, select, progress, random_state))
+        return fit(loss, request=FitRequest(criterion, lambdas, rank, select, progress, random_state))
 
 
 def _check_censoring(training: Training, labels: list[Any]) -> None:

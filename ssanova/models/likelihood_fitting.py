@@ -33,7 +33,7 @@ AnyFit = TypeVar("AnyFit", bound=LikelihoodFit)
 
 
 @dataclass(frozen=True)
-class Request:
+class FitRequest:
     """The common options, as the user gave them."""
 
     criterion: Any
@@ -59,7 +59,7 @@ def fit_model(
     description: Description,
     loss: Loss,
     labels: Sequence[Any],
-    request: Request,
+    request: FitRequest,
     *,
     class_mass: FloatArray | None = None,
 ) -> AnyFit:
@@ -120,7 +120,7 @@ def _with_degeneracies(
 
 
 def _options(
-    request: Request, criterion: str, description: Description, labels: Sequence[Any]
+    request: FitRequest, criterion: str, description: Description, labels: Sequence[Any]
 ) -> FitOptions:
     options = FitOptions(
         criterion,

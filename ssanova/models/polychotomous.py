@@ -14,7 +14,7 @@ from ssanova.frames import class_codes, read_costs, read_priors, read_training
 from ssanova.kernels.table import UserKernels
 from ssanova.losses import IndependentLoss
 from ssanova.models.classes import canonical_order, class_masses
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
+from ssanova.models.likelihood_fitting import FitRequest, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.polychotomous_fit import PolychotomousFit
 from ssanova.records import DataRecord, PolychotomousDetails
@@ -127,6 +127,6 @@ def polychotomous(
             description,
             IndependentLoss(family, observations_of(training)),
             [classes[code] for code in codes[1:]],
-            Request(criterion, lambdas, rank, select, progress, random_state),
+            FitRequest(criterion, lambdas, rank, select, progress, random_state),
             class_mass=masses,
         )

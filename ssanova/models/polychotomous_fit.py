@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -19,9 +19,6 @@ from ssanova.models.fit import lazy_on_dask, method_on
 from ssanova.models.likelihood_fit import LikelihoodFit
 from ssanova.plots import estimands as figures
 from ssanova.records import PolychotomousDetails
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -18,7 +18,7 @@ from ssanova.frames import Role, read_training
 from ssanova.frames.inputs import Header, as_frame
 from ssanova.kernels.table import UserKernels
 from ssanova.losses import IndependentLoss
-from ssanova.models.likelihood_fitting import Request, design_roles, fit_model, observations_of
+from ssanova.models.likelihood_fitting import FitRequest, design_roles, fit_model, observations_of
 from ssanova.models.options import read_kernels
 from ssanova.models.regression_fit import RegressionFit
 from ssanova.records import DataRecord, RegressionDetails
@@ -117,7 +117,7 @@ def regression(
             description,
             IndependentLoss(chosen, replace(observations_of(training), n=n)),
             [training.schema.response.name],
-            Request(criterion, lambdas, rank, select, progress, random_state, dispersion),
+            FitRequest(criterion, lambdas, rank, select, progress, random_state, dispersion),
         )
 
 

@@ -1,7 +1,7 @@
 """The likelihood of one person in one interval, where each cause's hazard is constant."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ class Hazards(Family):
     """Each cause's event is a Poisson count, the offset holding the logarithm of the exposure."""
 
     name = "hazards"
+    function_name: ClassVar[str | None] = "log hazard"
     is_separable = True
     codes: tuple[int, ...]  # of each function's cause, in the response
     intervals_per_person: float
@@ -53,6 +54,7 @@ class IntervalOdds(Hazards):
     """What release 0.1 fitted, and its files hold: exp(f)·width is the odds of an event."""
 
     name = "interval odds"
+    function_name = None
 
     def whole_hazard(self, total: FloatArray) -> tuple[FloatArray, FloatArray | float]:
         hazard = np.log1p(total)

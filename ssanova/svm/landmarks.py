@@ -27,7 +27,7 @@ _REDUNDANT = 1e-10  # a landmark whose section the others explain to within this
 
 
 @dataclass(frozen=True)
-class Landmarks:
+class LandmarkFeatures:
     """features = whitening @ kernel(centres, points)."""
 
     centres: FloatArray
@@ -35,12 +35,12 @@ class Landmarks:
     are_rows: bool
 
     @staticmethod
-    def of(centres: FloatArray, factor: FloatArray, are_rows: bool) -> "Landmarks":
+    def of(centres: FloatArray, factor: FloatArray, are_rows: bool) -> "LandmarkFeatures":
         """From the lower Cholesky factor of the kernel among the centres."""
-        return Landmarks(centres, lapack.dtrtri(np.tril(factor), lower=True)[0], are_rows)
+        return LandmarkFeatures(centres, lapack.dtrtri(np.tril(factor), lower=True)[0], are_rows)
 
 
-def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landmarks]:
+def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[LandmarkFeatures]:
     """One set for each Gaussian component, or none if the whole kernel is to be used."""
     gaussians = [(points, kernel) for points, kernel, _ in sample.gaussians(setting)]
     if not gaussians:
@@ -62,24 +62,24 @@ def find_landmarks(sample: KernelSample, setting: Hyperparameters) -> list[Landm
 
 def _placed(
     points: FloatArray, counts: FloatArray, kernel: GaussianKernel, count: int
-) -> Landmarks:
+) -> LandmarkFeatures:
     points, places = np.unique(points, axis=0, return_inverse=True)
     people = np.bincount(places.ravel(), counts).astype(np.float64)
     step = 1 + len(points) // _CANDIDATES
     placed = off_rows(points[::step], people[::step], count // 2, count)
     centres = placed.points
     factor, pivots, rank, _ = lapack.dpstrf(kernel(centres, centres), _REDUNDANT, lower=True)
-    return Landmarks.of(centres[pivots[:rank] - 1], factor[:rank, :rank], placed.shows_rows)
+    return LandmarkFeatures.of(centres[pivots[:rank] - 1], factor[:rank, :rank], placed.shows_rows)
 
 
-def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmarks | None:
+def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> LandmarkFeatures | None:
     """Rows whose sections span all the others', by pivoted Cholesky; None if `most` do not."""
     factor, unexplained = np.empty((most, len(points))), np.ones(len(points))
     chosen: list[int] = []
     for rank in range(most):
         row = int(unexplained.argmax())
         if unexplained[row] <= _REDUNDANT:
-            return Landmarks.of(points[chosen], factor[:rank, chosen].T, are_rows=True)
+            return LandmarkFeatures.of(points[chosen], factor[:rank, chosen].T, are_rows=True)
         section = kernel(points[row : row + 1], points)[0] - factor[:rank, row] @ factor[:rank]
         factor[rank] = section / np.sqrt(unexplained[row])
         unexplained -= factor[rank] ** 2
@@ -88,7 +88,7 @@ def _spanning(points: FloatArray, kernel: GaussianKernel, most: int) -> Landmark
 
 
 def on_landmarks(
-    sample: KernelSample, setting: Hyperparameters, found: list[Landmarks]
+    sample: KernelSample, setting: Hyperparameters, found: list[LandmarkFeatures]
 ) -> KernelSample:
     """The same components in the same order, every one of them made of features."""
     ends = np.cumsum([len(sample.features), *(len(each.centres) for each in found)]).tolist()

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ssanova.design.marginals import VariableAxis, measure_all
+from ssanova.design.marginals import VariableAxis, add_by_key, distinct_by_axis, measures_of
 from ssanova.design.sampling import sample_jointly
 from ssanova.table import MemorySource, Table
 
@@ -23,7 +23,8 @@ def source_of(x, most_rows=N):
 
 
 def measure_of(source):
-    return measure_all(source, [VariableAxis("x")])[VariableAxis("x")]
+    found = source.reduce(lambda table: distinct_by_axis(table, [VariableAxis("x")]), add_by_key)
+    return measures_of(source, found)[VariableAxis("x")]
 
 
 @pytest.mark.parametrize("kind", DRAWS)
