@@ -15,7 +15,7 @@ from ssanova.frames.text import (
     MOST_CODES,
     Evidence,
     Kind,
-    TextReading,
+    Reading,
     converter,
     decide,
     shape_of,
@@ -109,7 +109,7 @@ class Cells:
                 f"{self.title} holds lists or other collections; give each cell one value"
             ) from error
 
-    def floats(self, reading: TextReading) -> FloatArray:
+    def floats(self, reading: Reading) -> FloatArray:
         """NaN where missing; dates and durations in days. A float64 column is not copied."""
         series = self.series
         if self.kind in ("text", "category"):
@@ -140,7 +140,7 @@ class Cells:
                 numbers.add(label)
         return Evidence(self.title, examples, frozenset(numbers), self.kind == "category")
 
-    def reading_as(self, kind: str | None, rows: RowNames) -> TextReading:
+    def reading_as(self, kind: str | None, rows: RowNames) -> Reading:
         """How to read numbers from these cells alone, which must be of `kind` if that is given."""
         if self.kind == kind:
             return _AS_THEY_ARE[self.kind]
@@ -154,7 +154,7 @@ class Cells:
         return reading
 
 
-_AS_THEY_ARE = {kind: TextReading(kind) for kind in _KIND_OF_DTYPE.values()}
+_AS_THEY_ARE = {kind: Reading(kind) for kind in _KIND_OF_DTYPE.values()}
 
 
 def to_coded(codes: Any, distinct: Any) -> Coded:

@@ -51,7 +51,9 @@ def _summarise(work: _WorkerPass[Result], frame: pd.DataFrame) -> list[Result] |
         return DataError(*error.args)  # without the traceback, which would keep the rows alive
 
 
-def _merge(work: _WorkerPass[Result], *branches: list[Result] | DataError) -> list[Result] | DataError:
+def _merge(
+    work: _WorkerPass[Result], *branches: list[Result] | DataError
+) -> list[Result] | DataError:
     summaries = []
     for branch in branches:
         if isinstance(branch, DataError):

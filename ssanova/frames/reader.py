@@ -29,7 +29,7 @@ from ssanova.frames.rows import (
 from ssanova.frames.sampling_units import SamplingUnits
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.survey import Survey, Totals, report_missing, survey_rows
-from ssanova.frames.text import Evidence, TextReading, decide
+from ssanova.frames.text import Evidence, Reading, decide
 from ssanova.frames.uses import TIME, Uses, two_ways
 from ssanova.frames.variables import build_schema, group_variables
 from ssanova.table import Table
@@ -54,7 +54,7 @@ class Plan:
     """How each input is read, once the contents of the columns are known."""
 
     uses: Uses
-    readings: Mapping[str, TextReading]
+    readings: Mapping[str, Reading]
 
     def rows(self, part: Part) -> CompleteRows:
         return complete_rows(part, self.uses, self.readings)
@@ -125,7 +125,7 @@ class Reader:
             part = part.take(_chosen(part.cells[self.subset], part.rows))
         for option in _MULTIPLIERS:
             if role := self.uses.options.get(option):
-                is_zero = part.cells[role.source].floats(TextReading("number")) == 0
+                is_zero = part.cells[role.source].floats(Reading("number")) == 0
                 if is_zero.any():
                     part = part.take(~is_zero)
         return part

@@ -14,7 +14,7 @@ from ssanova.frames.cells import RowNames, to_coded
 from ssanova.frames.inputs import Part
 from ssanova.frames.labels import Coded, Label, nearest, plain, positions
 from ssanova.frames.schema import Schema, Variable
-from ssanova.frames.text import TextReading
+from ssanova.frames.text import Reading
 from ssanova.frames.uses import NO_CENSORING, Uses
 
 # "censord" for "censored" is this close; "cancer" is not.
@@ -37,7 +37,7 @@ def constant(value: float, n_rows: int) -> FloatArray:
     return np.ndarray((n_rows,), float, np.float64(value).tobytes(), strides=(0,))
 
 
-def complete_rows(part: Part, uses: Uses, readings: Mapping[str, TextReading]) -> CompleteRows:
+def complete_rows(part: Part, uses: Uses, readings: Mapping[str, Reading]) -> CompleteRows:
     numbers = {name: part.cells[name].floats(readings[name]) for name in uses.numbers}
     labels = {name: part.cells[name].coded for name in uses.labels if name not in uses.computed}
     suspects = [name for name, values in numbers.items() if not np.isfinite(values).all()]

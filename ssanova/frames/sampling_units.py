@@ -9,7 +9,7 @@ from ssanova.arrays import FloatArray
 from ssanova.frames.inputs import Part
 from ssanova.frames.labels import Coded, Label, positions
 from ssanova.frames.schema import Variable
-from ssanova.frames.text import TextReading
+from ssanova.frames.text import Reading
 from ssanova.frames.uses import Role
 
 
@@ -28,7 +28,7 @@ class SamplingUnits:
         strata, clusters = (cells[k].coded if k in cells else alike for k in ("strata", "cluster"))
         counts: FloatArray = np.ones(len(part.rows))
         if "counts" in cells:
-            counts = cells["counts"].floats(TextReading("number"))
+            counts = cells["counts"].floats(Reading("number"))
         placed = np.isfinite(counts) & (counts > 0) & (strata.codes >= 0) & (clusters.codes >= 0)
         codes = strata.codes[placed].astype(np.int64)
         if "cluster" not in cells:

@@ -46,7 +46,7 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
 @dataclass(frozen=True)
-class TextReading:
+class Reading:
     """How a column is read. The kinds "text" and "category" are not read as numbers."""
 
     kind: Kind
@@ -105,7 +105,7 @@ def _days(text: str) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds() / 86400
 
 
-def converter(reading: TextReading) -> Callable[[Label], float]:
+def converter(reading: Reading) -> Callable[[Label], float]:
     """The function from a label to its number, NaN for one that has none."""
     marks = str.maketrans({",": ".", " ": None, "'": None, reading.thousands or " ": None})
 
@@ -123,23 +123,23 @@ def converter(reading: TextReading) -> Callable[[Label], float]:
     return convert
 
 
-def decide(evidence: Evidence, *, nominal: str | None = None) -> TextReading:
+def decide(evidence: Evidence, *, nominal: str | None = None) -> Reading:
     """The one reading of a column. It may be categories if it has a name to give to nominal()."""
     needs_numbers = nominal is None
     if evidence.is_categorical and not needs_numbers:
-        return TextReading("category")
+        return Reading("category")
     seen = {shape: at for shape, at in evidence.examples.items() if shape != "missing"}
     kinds: tuple[Kind, ...] = ("boolean", "date", "duration")
     for kind in kinds:
         if seen.keys() == {kind}:
-            return TextReading(kind)
+            return Reading(kind)
     readable = _NUMBERS | {"padded", "truth", "boolean"} if needs_numbers else _NUMBERS
     if seen.keys() <= readable:
-        return TextReading("number", _thousands(evidence.title, seen))
+        return Reading("number", _thousands(evidence.title, seen))
     has_dates = "date" in seen or "local_date" in seen
     is_measured = len(evidence.numbers) > MOST_CODES or not _FRACTIONS.isdisjoint(seen)
     if not (needs_numbers or has_dates or is_measured):
-        return TextReading("text")
+        return Reading("text")
     culprit = next(at for shape, at in seen.items() if shape not in readable)
     remedy = "convert it with pd.to_numeric"
     if has_dates:

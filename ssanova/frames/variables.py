@@ -7,7 +7,7 @@ from ssanova.formula import Formula
 from ssanova.frames.labels import Label, folded, in_order, listed, plain, untyped
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.survey import MAX_CLASSES, MAX_GROUPS, Levels, Survey, level_limit
-from ssanova.frames.text import TextReading, looks_missing
+from ssanova.frames.text import Reading, looks_missing
 from ssanova.frames.uses import NO_CENSORING, Uses
 
 # Numbered classes go this far (26 letters); ages and counts go further.
@@ -18,7 +18,7 @@ _FEW_LEVELS = 20
 
 
 def build_schema(
-    formula: Formula, uses: Uses, readings: Mapping[str, TextReading], survey: Survey
+    formula: Formula, uses: Uses, readings: Mapping[str, Reading], survey: Survey
 ) -> Schema:
     def numeric(name: str) -> Variable:
         kind = readings[name].kind if name in readings else "number"

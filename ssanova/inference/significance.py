@@ -104,7 +104,9 @@ def _evidence(posterior: Posterior, places: IntArray) -> _TermScore:
     return _TermScore(score, information, moves @ posterior.score_variance(others) @ moves.T)
 
 
-def _as_likelihood_ratio(evidence: _TermScore, thin: AxisLosses, loadings: FloatArray) -> _TermScore:
+def _as_likelihood_ratio(
+    evidence: _TermScore, thin: AxisLosses, loadings: FloatArray
+) -> _TermScore:
     """Each thin axis gets the quadratic that touches its loss at the best fit without the term.
 
     `loadings` are (the term's coefficients, axes).

@@ -32,7 +32,7 @@ _LOG_PRIOR = np.log(_LENGTH[:, 0])  # flat in ℓ itself: real series have long 
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _TrendAndDetail:
     """One spline of one component, read as trend and detail."""
 
     fading: FadingBasis
@@ -71,7 +71,7 @@ def with_fading_detail(estimate: Estimate) -> Estimate:
     return estimate.with_unseen(design, is_new, np.hstack(precisions))
 
 
-def _readings(estimate: Estimate, component: Component) -> dict[int, _Reading]:
+def _readings(estimate: Estimate, component: Component) -> dict[int, _TrendAndDetail]:
     """By the place, among the component's marginals, of each cubic spline that is wiggly in it."""
     if not component.n_smooth or component.is_random:
         return {}
@@ -96,7 +96,7 @@ def _read(
     spline: SplineBasis,
     indices: IntArray,
     curves: IntArray,
-) -> _Reading:
+) -> _TrendAndDetail:
     places, rho = estimate.layout.places[:, component.columns], spline.eigenvalues
     coefficients, edf = estimate.coefficients[places], estimate.edf[places].clip(1e-12, 1 - 1e-12)
     precision, leading = estimate.precision[places], np.flatnonzero(indices == 0)
@@ -130,7 +130,9 @@ def _read(
         doubt=np.einsum("ame,bme->eab", lines * doubts[:, None], lines),
         eigenvalues=np.ones(BEYOND_FEATURES),
     )
-    return _Reading(FadingBasis.of(spline, lasting, length), beyond, leading, shares[:, leading])
+    return _TrendAndDetail(
+        FadingBasis.of(spline, lasting, length), beyond, leading, shares[:, leading]
+    )
 
 
 def _beyond(faded: Component, axis: int, leading: IntArray) -> Component:

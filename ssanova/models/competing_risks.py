@@ -141,7 +141,9 @@ def competing_risks(
         if exposure.has_heavy_ties:
             rough = fit(loss, request=FitRequest("gacv", lambdas, rank, False, False, 0)).estimate
             loss = loss.with_ties_at(rough.layout, rough.by_function)
-        return fit(loss, request=FitRequest(criterion, lambdas, rank, select, progress, random_state))
+        return fit(
+            loss, request=FitRequest(criterion, lambdas, rank, select, progress, random_state)
+        )
 
 
 def _check_censoring(training: Training, labels: list[Any]) -> None:

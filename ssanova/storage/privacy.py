@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ssanova.design.extremes import ISOLATED
 from ssanova.design.pooling import with_thin_bins_pooled
 from ssanova.errors import DataError
 from ssanova.kernels.measure import FEWEST_PEOPLE
+from ssanova.likelihood.estimate import Estimate
 from ssanova.records import CompetingRisksDetails, DataRecord, FitRecord, MSVMDetails
 from ssanova.svm.machine import Machine
 
@@ -53,7 +53,7 @@ def _reasons(record: FitRecord, census: Census) -> Iterator[str]:
         yield from _support_vectors(estimate, design, n_support, n_variables)
     else:
         yield from shown_by_sums(data.schema, design, census, data.n)
-        yield from _differences(data, design, census, estimate.hessian.dense)
+        yield from _differences(data, design, census, estimate)
         if estimate.serial:
             yield from shown_by_series(data.schema, design, estimate.serial.n_series)
     yield from shown_by_terms(data.schema, design, census)
@@ -78,25 +78,32 @@ def _support_vectors(
 
 
 def _differences(
-    data: DataRecord, design: Design, census: Census, hessian: FloatArray
+    data: DataRecord, design: Design, census: Census, estimate: Estimate
 ) -> Iterator[str]:
     """Two categories that agree on all but a few rows pick those out, with no interaction.
 
     The Hessian holds their two-way table, in which such rows fill a cell of leverage one.
     """
-    mains: dict[str, tuple[IntArray, FloatArray]] = {}
-    for name in census.levels(data.schema):
+    places, hessian = estimate.layout.places[0], estimate.hessian
+    # For each category: some coefficients, and the sums of their columns that indicate its levels.
+    fixed: list[tuple[str, IntArray, FloatArray]] = []
+    for name, n_levels in census.levels(data.schema).items():
         own = [c for c in design.components if design.names_of(c) == {name} and not c.is_random]
-        variable, summary = data.schema.variables[name], data.summaries.variables[name]
-        values = np.linspace(summary.lower, summary.upper, len(variable.levels) or 2)
-        columns = np.r_[(0, *(each.columns for each in own))]
-        if len(columns) == len(values):
-            features = np.vstack([np.ones(len(values)), design.features_of(own, {name: values})])
-            mains[name] = columns, np.linalg.pinv(features)
-    person = hessian[0, 0] / data.n
-    for (a, (rows, of_a)), (b, (columns, of_b)) in combinations(mains.items(), 2):
-        if _has_lone_cell(of_a @ hessian[np.ix_(rows, columns)] @ of_b.T / person):
-            yield f"{a!r} and {b!r} differ in only a few rows (leave one out, or make them agree)"
+        summary, columns = data.summaries.variables[name], np.r_[0, *(c.columns for c in own)]
+        if own and len(columns) == n_levels:
+            values = {name: np.linspace(summary.lower, summary.upper, n_levels)}
+            features = np.vstack([np.ones(n_levels), design.features_of(own, values)])
+            fixed.append((name, places[columns], np.linalg.pinv(features)))
+    groupings = [c for c in design.components if c.parts == ("random",)]
+    for i, (name, own_places, to_levels) in enumerate(fixed):
+        indicators = np.zeros((estimate.layout.size, len(to_levels)))
+        indicators[own_places] = to_levels.T
+        sums = hessian @ indicators * (data.n / hessian.dense[0, 0])  # in people, roughly
+        tables = {other: of_other @ sums[rows] for other, rows, of_other in fixed[:i]}
+        tables |= {each.term: sums[places[each.columns]] for each in groupings}
+        for other, people in tables.items():
+            if _has_lone_cell(people):
+                yield f"{other!r} and {name!r} differ in only a few rows (leave those rows out)"
 
 
 def _has_lone_cell(people: FloatArray) -> bool:
@@ -106,8 +113,11 @@ def _has_lone_cell(people: FloatArray) -> bool:
     rows, columns = np.nonzero(is_filled & has_company & (people < FEWEST_PEOPLE - 0.5))
     if not len(rows):
         return False
-    down, across = np.diag(people.sum(axis=1)), np.diag(people.sum(axis=0))
-    gram = np.block([[down, people], [people.T, across]])
-    inverse, a, b = np.linalg.pinv(gram, 1e-11, hermitian=True), rows, columns + len(people)
-    leverages = people[rows, columns] * (inverse[a, a] + inverse[b, b] + 2 * inverse[a, b])
-    return bool(leverages.max() > ISOLATED)
+    totals = people.sum(axis=1).clip(1e-300)
+    shares = people / totals[:, None]
+    # The rows' effects are eliminated, since they may be thousands of groups.
+    values, vectors = np.linalg.eigh(np.diag(people.sum(axis=0)) - people.T @ shares)
+    is_sound = values > 1e-11 * people.sum()
+    root = vectors[:, is_sound] / np.sqrt(values[is_sound])
+    spreads = np.square(root[columns] - (shares @ root)[rows]).sum(axis=1)
+    return bool((people[rows, columns] * (1 / totals[rows] + spreads)).max() > ISOLATED)

@@ -211,6 +211,14 @@ def test_two_categories_that_differ_in_one_row_pick_it_out(kind, forced, written
         assert written(regression("y ~ age + u + v", people.assign(v=v.astype(kind)))).n == 400
 
 
+def test_the_one_row_that_departs_from_its_group_is_picked_out(forced, written):
+    people = cohort(400, g=np.arange(400) // 10, u=first(200) & ~first(1))
+    fit = forced(regression("y ~ age + u + random(g)", people), "and 'u' differ in only a few rows")
+    found = read.pick_out(fit, u=False, g=0)
+    assert found == pytest.approx(people.loc[0, ["age", "y"]].tolist())
+    assert written(regression("y ~ age + u + random(g)", people.assign(u=first(200)))).n == 400
+
+
 @pytest.mark.parametrize("u", [first(200), first(200) * 1.0])
 def test_the_one_event_of_a_level_with_its_own_slope_gives_its_predictor(u, forced, written):
     people = cohort(400, u=u, k=(first(1) | ~first(380)) * 1)
