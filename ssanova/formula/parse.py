@@ -96,6 +96,11 @@ def _parse(
 
 
 def _with_main_effect(expansion: TermExpansion, column: str, place: Place) -> TermExpansion:
+    # That one main effect is the lower term of an interaction with any function of the column.
+    factors = (f for term in expansion.terms for f in term.factors)
+    covered = {Term((f,)): place for f in factors if f.variables[0].columns == (column,)}
+    covered = {term: at for term, at in covered.items() if term not in expansion.terms}
+    expansion = replace(expansion, removed=covered | expansion.removed)
     main_effects = {term: at for term, at in expansion.terms.items() if len(term.factors) == 1}
     if any(term.factors[0].variables[0].columns == (column,) for term in main_effects):
         return expansion

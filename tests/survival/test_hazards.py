@@ -161,3 +161,15 @@ def test_a_level_without_events_has_the_limit_of_a_poisson_count():
     people.loc[people["arm"] == "b", ["time", "cause"]] = 1, 0
     limits = fit_time("arm", people).intervals({"arm": ["b"]}, horizon=1)
     assert limits["upper"].item() == pytest.approx(1.92 / 200, rel=0.6)
+
+
+def test_an_effect_in_log_time_keeps_the_usual_baseline():
+    """Weibull shapes of 1 and 2 have a hazard ratio of 2t."""
+    generator, arm = np.random.default_rng(0), np.arange(4000) % 2
+    people = {"arm": arm, "time": generator.weibull(1.0 + arm), "cause": np.ones(4000)}
+    fit = fit_time("arm + arm:linear(log(time))", people, censored=[])
+    assert fit.anova()["term"].tolist() == ["arm", "time", "arm:linear(log(time))"]
+    ratios = fit.contrast(
+        {"arm": 1, "t": [0.25, 1]}, {"arm": 0, "t": [0.25, 1]}, "hazard_ratio", horizon="t"
+    )
+    assert_allclose(ratios["estimate"], [0.5, 2], rtol=0.1)
