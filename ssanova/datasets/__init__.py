@@ -1,11 +1,22 @@
 """Real and simulated data for examples, tests and benchmarks."""
 
-from ssanova.datasets.bundled import co2, flchain, lake_acidity, landsat, ozone, seatbelts, wesdr
+from ssanova.datasets.bundled import (
+    chick_weight,
+    co2,
+    flchain,
+    lake_acidity,
+    landsat,
+    ozone,
+    seatbelts,
+    sleepstudy,
+    wesdr,
+)
 from ssanova.datasets.clouds import simulated_clouds
 from ssanova.datasets.cohort import cohort_probabilities, simulated_cohort
 from ssanova.datasets.nhanes_cohort import nhanes
 
 __all__ = [
+    "chick_weight",
     "co2",
     "cohort_probabilities",
     "flchain",
@@ -16,5 +27,6 @@ __all__ = [
     "seatbelts",
     "simulated_clouds",
     "simulated_cohort",
+    "sleepstudy",
     "wesdr",
 ]

@@ -112,6 +112,43 @@ def seatbelts() -> pd.DataFrame:
     return _read("seatbelts")
 
 
+def sleepstudy() -> pd.DataFrame:
+    """The reaction times of 18 people on 10 days of a study of sleep deprivation.
+
+    From Belenky et al. (2003), by way of R's lme4 package (GPL ≥ 2).
+
+    Returns
+    -------
+    DataFrame
+        `Reaction` (the day's average, in ms), `Days` and `Subject`. Day 2 is the baseline, after
+        which time in bed was three hours a night.
+
+    Examples
+    --------
+    >>> sleepstudy().shape
+    (180, 3)
+    """
+    return _read("sleepstudy")
+
+
+def chick_weight() -> pd.DataFrame:
+    """The weights of 50 chicks on four diets, from birth to 21 days.
+
+    From Crowder and Hand (1990), by way of R's datasets package (GPL 2 or 3).
+
+    Returns
+    -------
+    DataFrame
+        `weight` (g), `Time` (days since birth), `Chick` and `Diet` (1 to 4).
+
+    Examples
+    --------
+    >>> chick_weight().shape
+    (578, 4)
+    """
+    return _read("chick_weight")
+
+
 def lake_acidity() -> pd.DataFrame:
     """The acidity of 112 lakes in the Blue Ridge, from the Eastern Lake Survey of 1984.
 

@@ -13,6 +13,8 @@ from ssanova.errors import DataError
         ("ozone", (330, 10)),
         ("co2", (468, 3)),
         ("seatbelts", (192, 10)),
+        ("sleepstudy", (180, 3)),
+        ("chick_weight", (578, 4)),
         ("lake_acidity", (112, 6)),
         ("landsat", (6435, 37)),
     ],
