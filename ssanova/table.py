@@ -107,5 +107,5 @@ class MemorySource(Source[Part_co]):
         return reduce(merge, map_in_threads(function, self.parts))
 
 
-def in_parts(table: Table) -> MemorySource[Table]:
-    return MemorySource(tuple(table.split(PART_ROWS)))
+def in_parts(table: Table, most_rows: int = PART_ROWS) -> MemorySource[Table]:
+    return MemorySource(tuple(table.split(most_rows)))

@@ -197,7 +197,7 @@ def evaluate(layout: Layout, coefficients: FloatArray, values: Values, n_rows: i
         return np.hstack([matrix.predict(coefficients) for _, matrix in in_blocks(layout, table)])
 
     unused = np.broadcast_to(1.0, n_rows)
-    parts = Table(values, unused, unused, unused, unused).split(PART_ROWS)
+    parts = Table(values, unused, unused, unused, unused).split(max(PART_ROWS, layout.most_groups))
     return np.hstack([np.empty((len(coefficients), 0)), *map_in_threads(of_part, parts)])
 
 

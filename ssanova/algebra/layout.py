@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.design import Component, Design
 
 
@@ -52,6 +52,11 @@ class Layout:
         return sorted(found, key=lambda tier: -tier.n_groups)
 
     @property
+    def most_groups(self) -> int:
+        """Work on a block of rows has a part for each group, so blocks should be no shorter."""
+        return self.tiers[0].n_groups if self.tiers else 0
+
+    @property
     def size(self) -> int:
         return self.n_functions * self.design.n_columns
 
@@ -71,6 +76,14 @@ class Layout:
             places[:, columns] = own.transpose(1, 2, 0).reshape(k, -1)
             start += own.size
         return places
+
+    @property
+    def is_penalized(self) -> BoolArray:
+        """Of each dense coefficient: whether it has a λ."""
+        found = np.zeros(self.n_dense, dtype=bool)
+        for component in self.dense_design.penalized:
+            found[self.places[:, component.columns]] = True
+        return found
 
     @cached_property
     def single(self) -> "Layout":

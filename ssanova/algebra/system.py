@@ -80,9 +80,12 @@ class System:
     def group_sums(self) -> list[FloatArray]:
         """By tier, the sum of its groups' own blocks of A⁻¹."""
         assert self.groups
+        return [*map(np.add, self.groups.sums(), self.shared_sums())]
+
+    def shared_sums(self) -> list[FloatArray]:
+        """The part of `group_sums` that comes of following the dense coefficients."""
         pieces = zip(self._by_tier(self._coupled), self._by_tier(self.follow), strict=True)
-        shared = [np.einsum("gai,gbi->ab", a, b) for a, b in pieces]
-        return [own - part for own, part in zip(self.groups.sums(), shared, strict=True)]
+        return [-np.einsum("gai,gbi->ab", a, b) for a, b in pieces]
 
     def inverse_columns(self, places: IntArray) -> FloatArray:
         """Of A⁻¹, for some dense coefficients."""

@@ -73,7 +73,7 @@ def misplaced_operator(chain: Chain, operator: str) -> Mistake:
     text = chain.place.excerpt
     if operator == "|":
         group = chain.operands[-1].place.excerpt
-        remedy = f"write random({group}) for random intercepts; there are no random slopes"
+        remedy = f"write random({group}) for intercepts, linear(x)*random({group}) for slopes too"
     elif operator == "/":
         remedy = f"write I({text}) for a ratio, or a*b - b for b nested in a"
     else:

@@ -77,11 +77,17 @@ class FactorReader:
                 if variable in variables:
                     raise Mistake(argument.place, f"{shorten(variable.label)} is in {name}() twice")
                 variables[variable] = None
-        if kernel.most == 1 and len(call.arguments) == 1:
+        if (kernel.most == 1 or kernel.is_random) and len(call.arguments) == 1:
             return [factor([variable], [written(variable)]) for variable in variables]
         if not kernel.fewest <= len(variables) <= (kernel.most or math.inf):
             raise Mistake(call.place, f"{name}() takes {_wanted(kernel)}, not {len(variables)}")
-        return [factor(variables, texts)]
+        joint = factor(variables, texts)
+        if joint.is_combination and joint.names[0] in self._variables.columns:
+            raise Mistake(
+                call.place,
+                f"these groups are called {shorten(joint.names[0])!r}, as a column is; rename it",
+            )
+        return [joint]
 
     def _options(self, call: Invocation, kernel: Kernel) -> tuple[tuple[str, float], ...]:
         name, known = call.function.text, [option.name for option in kernel.options]

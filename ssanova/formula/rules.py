@@ -62,12 +62,13 @@ def _check_interaction(term: Term, place: Place) -> None:
     for factor in term.factors:
         if not factor.kernel.can_interact:
             raise Mistake(place, f"{shorten(factor.label)} can only be a main effect")
-        if repeated := seen.intersection(factor.names):
+        labels = [variable.label for variable in factor.variables]
+        if repeated := seen.intersection(labels):
             raise Mistake(
                 place,
                 f"{_written(term.factors)} has the same variable twice: {shorten(min(repeated))!r}",
             )
-        seen.update(factor.names)
+        seen.update(labels)
 
 
 def _check_distinct(expansion: TermExpansion) -> None:

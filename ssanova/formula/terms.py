@@ -21,8 +21,14 @@ class Factor:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The variables' labels."""
-        return tuple(variable.label for variable in self.variables)
+        """The labels of the variables that its kernel sees."""
+        labels = tuple(variable.label for variable in self.variables)
+        return (":".join(labels),) if self.is_combination else labels
+
+    @property
+    def is_combination(self) -> bool:
+        """Whether its variables make one, whose groups are their combinations."""
+        return self.kernel.is_random and len(self.variables) > 1
 
     @property
     def period(self) -> float | None:

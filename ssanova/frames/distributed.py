@@ -15,7 +15,7 @@ from ssanova.frames.reader import Encoder, Plan, Reader
 from ssanova.frames.sampling_units import SamplingUnits
 from ssanova.frames.survey import Survey
 from ssanova.frames.text import Evidence
-from ssanova.table import PART_ROWS, Source, Table
+from ssanova.table import Source, Table
 from ssanova.threads import single_threaded_blas
 
 Part_co = TypeVar("Part_co", covariant=True)
@@ -152,7 +152,7 @@ def read_partitions(
 
     def tables_of(partition: pd.DataFrame) -> list[Table]:
         rows = plan.rows(reader.part(partition))
-        return encoder.table(rows).split(PART_ROWS) if len(rows.names) else []
+        return encoder.table(rows).split(encoder.part_rows) if len(rows.names) else []
 
     units = None
     if reader.uses.is_survey and survey.totals.n_rows < n_read:

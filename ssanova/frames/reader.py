@@ -32,7 +32,7 @@ from ssanova.frames.survey import Survey, Totals, report_missing, survey_rows
 from ssanova.frames.text import Evidence, Reading, decide
 from ssanova.frames.uses import TIME, Uses, two_ways
 from ssanova.frames.variables import build_schema, group_variables
-from ssanova.table import Table
+from ssanova.table import PART_ROWS, Table
 
 _MULTIPLIERS = ("counts", "weights")
 
@@ -85,6 +85,11 @@ class Encoder:
     groups: Mapping[str, Variable]
     totals: Totals
     checks: tuple[RowCheck, ...]
+
+    @property
+    def part_rows(self) -> int:
+        """A part's sums have an entry for every group, which must not outweigh its rows."""
+        return max([PART_ROWS, *(len(each.levels) for each in self.schema.variables.values())])
 
     def table(self, rows: CompleteRows) -> Table:
         roles = encode_options(rows, self.plan.uses, self.groups)

@@ -11,6 +11,7 @@ from ssanova.arrays import BoolArray, FloatArray
 from ssanova.errors import DataError
 from ssanova.formula import Expression
 from ssanova.frames.cells import RowNames, to_coded
+from ssanova.frames.combinations import combinations_at
 from ssanova.frames.inputs import Part
 from ssanova.frames.labels import Coded, Label, nearest, plain, positions
 from ssanova.frames.schema import Schema, Variable
@@ -128,14 +129,16 @@ def _blank_censored(name: str, cause: Coded, censored: Label | None, names: RowN
 
 
 def encode_predictors(rows: CompleteRows, schema: Schema) -> dict[str, FloatArray]:
-    return {
+    values = {
         name: variable.codes(
             rows.labels[name], rows.names, allow_unseen=schema.uses.is_random(name)
         )
         if variable.is_categorical
         else rows.numbers[name]
         for name, variable in schema.variables.items()
+        if name not in schema.uses.combined
     }
+    return values | combinations_at(schema, values)
 
 
 def encode_response(rows: CompleteRows, response: Variable, uses: Uses) -> FloatArray:

@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from ssanova.errors import DataError, DataWarning, warn
+from ssanova.frames.combinations import Combination, combinations_in
 from ssanova.frames.inputs import Part
 from ssanova.frames.labels import Coded, Label, in_order
 from ssanova.frames.rows import CompleteRows
@@ -72,6 +73,7 @@ class Survey:
     totals: Totals
     gaps: Mapping[str, Gap]
     levels: Mapping[str, Levels]
+    combinations: Mapping[str, frozenset[Combination]]
 
     def __add__(self, other: "Survey") -> "Survey":
         both = {
@@ -81,6 +83,7 @@ class Survey:
             self.totals + other.totals,
             {**self.gaps, **other.gaps, **both},
             {name: levels + other.levels[name] for name, levels in self.levels.items()},
+            {name: seen | other.combinations[name] for name, seen in self.combinations.items()},
         )
 
 
@@ -98,7 +101,12 @@ def survey_rows(part: Part, rows: CompleteRows, uses: Uses) -> Survey:
         for name, is_blank in rows.gaps.items()
     }
     levels = {name: _levels(name, coded, part, uses) for name, coded in rows.labels.items()}
-    return Survey(Totals(n_rows, len(part.rows) - n_rows, total_count, total_mass), gaps, levels)
+    combinations = {
+        name: combinations_in([rows.labels[member] for member in members])
+        for name, members in uses.combined.items()
+    }
+    totals = Totals(n_rows, len(part.rows) - n_rows, total_count, total_mass)
+    return Survey(totals, gaps, levels, combinations)
 
 
 def level_limit(name: str, uses: Uses) -> int:

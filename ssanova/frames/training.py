@@ -120,7 +120,7 @@ def read_training(
         rows, survey = plan.survey(part)
         encoder = reader.encoder(plan, survey)
         table = encoder.table(rows)
-        source = in_parts(table)
+        source = in_parts(table, encoder.part_rows)
         units = None
         if rows.names.kept is not None:
             units = reader.sampling_units(frame) if uses.is_survey else None

@@ -40,6 +40,7 @@ class Uses:
     computed: Mapping[str, Expression]
     offsets: tuple[Expression, ...]
     taken_as: Mapping[str, frozenset[str]]  # by variable, what its kernels take
+    combined: Mapping[str, tuple[str, ...]]  # groups that are combinations of other variables
     classes: str | None = None  # the response, if it is read as labels
     censored: Censored = NO_CENSORING
     options: Mapping[str, Role] = field(default_factory=dict)  # each source is an input's name
@@ -136,6 +137,11 @@ def uses_of(formula: Formula) -> Uses:
             numbers.append(name)
         elif "any" in used:
             bare.append(name)
+    combined = {
+        factor.names[0]: tuple(variable.label for variable in factor.variables)
+        for factor in formula.factors
+        if factor.is_combination
+    }
     numbers.extend(name for offset in formula.offsets for name in offset.columns)
     return Uses(
         tuple(formula.columns),
@@ -144,7 +150,8 @@ def uses_of(formula: Formula) -> Uses:
         tuple(bare),
         computed,
         formula.offsets,
-        taken_as,
+        taken_as | dict.fromkeys(combined, frozenset({"groups"})),
+        combined,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from ssanova.errors import DataError, DataWarning, warn
 from ssanova.formula import Formula
+from ssanova.frames.combinations import combined_variable
 from ssanova.frames.labels import Label, folded, in_order, listed, plain, untyped
 from ssanova.frames.schema import Schema, Variable
 from ssanova.frames.survey import MAX_CLASSES, MAX_GROUPS, Levels, Survey, level_limit
@@ -27,7 +28,11 @@ def build_schema(
     variables = {
         name: _category(name, uses, survey) if name in uses.categorical else numeric(name)
         for name in dict.fromkeys((*formula.columns, *uses.taken_as))
+        if name not in uses.combined
     }
+    for name, members in uses.combined.items():
+        own = [variables[member] for member in members]
+        variables[name] = combined_variable(name, own, survey.combinations[name])
     name = formula.response.label
     response = numeric(name) if uses.classes is None else _classes(name, uses, survey)
     return Schema(formula, variables, response)

@@ -25,7 +25,8 @@ def term_effect(posterior: Posterior, mixing: FloatArray, term: str, values: Val
     coefficients = mixing @ posterior.estimate.by_function
     estimates: list[FloatArray] = []
     errors = []
-    for block in blocks_of(len(first := next(iter(values.values()))), _BLOCK_ROWS):
+    first = next(iter(values.values()))
+    for block in blocks_of(len(first), max(_BLOCK_ROWS, layout.most_groups)):
         own, n_rows = take(values, block), len(first[block])
         if layout.is_dense(layout.of_term(term)):
             features = design.features_of(components, own)

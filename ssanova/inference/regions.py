@@ -11,6 +11,7 @@ from ssanova.design.design import Values
 from ssanova.errors import DataError
 from ssanova.formula import Expression
 from ssanova.frames import Schema, read_new
+from ssanova.frames.combinations import combinations_at
 from ssanova.inference.display import shown_frame
 from ssanova.inference.grids import random_groups
 from ssanova.inference.predictors import Predictors
@@ -86,21 +87,23 @@ def _completed(
         given[name] = codes * ones
     formula, expressions = predictors.schema.formula, kernel_variables(predictors.schema)
     for name in (name for name in given if name not in formula.columns):
-        if all(column in expressions or column in given for column in expressions[name].columns):
+        columns = predictors.schema.uses.combined.get(name) or expressions[name].columns
+        if all(column in expressions or column in given for column in columns):
             raise DataError(
                 f"{name!r} cannot be set, since it follows from columns that the model or the "
-                f"plot uses too; use {' or '.join(map(repr, expressions[name].columns))}"
+                f"plot uses too; use {' or '.join(map(repr, columns))}"
             )
     values: dict[str, FloatArray] = {
         name: each.typical * ones for name, each in predictors.summaries.variables.items()
     }
     values |= dict.fromkeys(random_groups(predictors.schema), -ones) | given
-    used = [*given, *expressions]
+    used = [*given, *expressions, *predictors.schema.uses.combined]
     with np.errstate(all="ignore"):
         for name, expression in expressions.items():
             if name not in given and not given.keys().isdisjoint(expression.columns):
                 values[name] = expression.evaluate(values) * ones
                 used += expression.columns
         offset = sum((each.evaluate(values) for each in formula.offsets), 0 * ones)
+    values |= combinations_at(predictors.schema, values)
     used += [name for each in formula.offsets for name in each.columns]
     return {name: values[name] for name in used}, offset

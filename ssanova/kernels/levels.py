@@ -60,4 +60,4 @@ def _centred(raw: FloatArray, shares: FloatArray, rank: int) -> tuple[LevelBasis
 
 NOMINAL = Kernel(_nominal, name="nominal", takes="levels")
 ORDINAL = Kernel(_ordinal, name="ordinal", takes="ordered levels")
-RANDOM = Kernel(_random, name="random", takes="groups")
+RANDOM = Kernel(_random, name="random", most=None, takes="groups")

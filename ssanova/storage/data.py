@@ -42,10 +42,11 @@ def read_data(node: Node, kernels: UserKernels) -> DataRecord:
     formula = _read_formula(node["formula"], kernel_table(kernels))
     variables = {each.name: each for each in node["variables"].each(_read_variable)}
     names = {*formula.columns, *(name for factor in formula.factors for name in factor.names)}
+    names |= {variable.label for factor in formula.factors for variable in factor.variables}
     node["variables"].need(names == variables.keys() and len(names) == len([*node["variables"]]))
     schema = Schema(formula, variables, _read_variable(node["response"]))
     categorical = {name for name, each in variables.items() if each.is_categorical}
-    node["variables"].need(categorical == set(schema.uses.categorical))
+    node["variables"].need(categorical == {*schema.uses.categorical, *schema.uses.combined})
     summaries = Summaries(
         dict(zip(variables, node["variables"].each(_read_summary), strict=True)),
         node["pairs"].each(lambda pair: _read_pair(pair, schema)),
