@@ -8,10 +8,11 @@ import pandas as pd
 
 from ssanova.errors import DataError
 from ssanova.frames import read_new
+from ssanova.frames.survey import MAX_LEVELS
 from ssanova.inference.contrasts import contrast, contrast_frame
 from ssanova.inference.display import of_classes, retyped, shown_as
 from ssanova.inference.estimand import Estimand
-from ssanova.inference.grids import column_name, read_at
+from ssanova.inference.grids import column_name, evenly_chosen, read_at
 from ssanova.inference.intervals import LIMITS, intervals
 from ssanova.inference.predictors import Predictors, as_list
 
@@ -32,7 +33,8 @@ def profiles_by(
         raise DataError(f"by must be another variable than x, not {x!r} again")
     if by is not None and by not in at:
         quartiles = predictors.summaries.variables[by].quartiles
-        at[by] = variables[by].levels or variables[by].decode(np.unique(quartiles))
+        codes = evenly_chosen(np.arange(len(variables[by].levels)), MAX_LEVELS)
+        at[by] = variables[by].decode(codes if variables[by].levels else np.unique(quartiles))
     if x in at:
         at[x] = variables[x].decode(np.unique(predictors.codes(x, at[x])))
     varying = [name for name in at if name != x and (name == by or len(as_list(at[name])) > 1)]

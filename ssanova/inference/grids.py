@@ -27,7 +27,8 @@ def term_grid(
     """Every combination of the term's levels and of points across its numbers' ranges.
 
     A term in more than three numbers gets a line along each, through the others' medians. `rank`
-    is the most features that the term has, which a curve needs points enough to draw.
+    is the most features that the term has, which a curve needs points enough to draw. Of too many
+    groups to have a whole curve each, some evenly spaced ones stand for all.
     """
     periods = {name: factor.period for factor in term.factors for name in factor.names}
     n_numbers = sum(not schema.variables[name].is_categorical for name in periods)
@@ -41,6 +42,10 @@ def term_grid(
         axes[name] = np.linspace(summary.lower, upper, len(levels) or n_points)
         if not (levels or period):
             axes[name] = _across(summary, n_points)
+    if len(axes) > 1:
+        for name in (factor.names[0] for factor in term.factors if factor.kernel.is_random):
+            others = np.prod([len(axis) for other, axis in axes.items() if other != name])
+            axes[name] = evenly_chosen(axes[name], max(_MOST_POINTS // int(others), 1))
     if n_numbers <= 3 and np.prod([len(axis) for axis in axes.values()]) <= _MOST_POINTS:
         mesh = np.meshgrid(*axes.values(), indexing="ij")
         return {name: values.ravel() for name, values in zip(axes, mesh, strict=True)}
@@ -53,6 +58,11 @@ def term_grid(
         )
         for name in axes
     }
+
+
+def evenly_chosen(values: NDArray[Any], most: int) -> NDArray[Any]:
+    """All of them, or so many from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(np.intp)]
 
 
 def read_at(at: Any) -> Mapping[str, Any]:

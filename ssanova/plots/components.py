@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from ssanova.plots import canvas
 from ssanova.plots.curves import by_class, name_curves, split
-from ssanova.plots.scales import is_levels, name_axis, numbers, value_axis, variable_axis
+from ssanova.plots.groups import draw_caterpillar, draw_group_curves, name_group_curves, size_for
+from ssanova.plots.scales import is_levels, numbers, value_axis, variable_axis
 from ssanova.plots.series import MOST_BANDS, draw_series
 from ssanova.plots.style import INK, Pen, Style, legible
 from ssanova.plots.support import Densities, draw_rug, limits, padded, within
@@ -21,7 +22,6 @@ from ssanova.plots.views import TermShape, View, views_of
 # Of classes by terms. Past these, classes share what panels they can.
 _MOST_ROWS, _MOST_COLUMNS = 5, 5
 _LEAST_COLOURED = 0.05  # of the largest effect: a surface that is all but zero should look so
-_MOST_NAMED_GROUPS = 20
 _LONGEST_TITLE = 24  # letters
 _GROUP_NAME_WIDTH = 80  # points
 _LEVELS = ""  # the key of their scale, which is no term's label
@@ -52,7 +52,11 @@ def components_figure(
         overlay = is_many or ax is not None
     overlay &= len(classes) > 1
     cells, places, n_columns = _arrange(views, classes, style, overlay)
-    figure, axes = canvas.panels(len(cells), ax, n_columns=n_columns, places=places)
+    counts = [
+        view.rows[view.term.groups].nunique() for view in views if view.term.groups in view.rows
+    ]
+    size = size_for(counts, len(cells))
+    figure, axes = canvas.panels(len(cells), ax, n_columns=n_columns, size=size, places=places)
     spans = _spans(cells, densities)
     for panel, cell in zip(axes, cells, strict=True):
         view, span = cell.view, spans[_scale_of(cell)]
@@ -120,7 +124,8 @@ def _spans(
         view = cell.view
         if view.y is None:
             rows = pd.concat(_groups(view, densities)[0]) if view.group else view.rows
-            if rows["class"].nunique() > MOST_BANDS and not is_levels(rows[view.x]):
+            is_crowded = rows["class"].nunique() > MOST_BANDS and not is_levels(rows[view.x])
+            if is_crowded or (view.group and rows[view.group].nunique() > MOST_BANDS):
                 rows = rows.drop(columns=["lower", "upper"])
             span = limits(rows, within(numbers(rows[view.x]), densities([view.x])))
         else:
@@ -160,24 +165,23 @@ def _named_groups(
 def _draw_lines(ax: Axes, view: View, densities: Densities, style: Style) -> None:
     rows, x = view.rows, view.x
     canvas.guide(ax, 0)
-    if view.group is not None:
-        draw_series(ax, x, *_named_groups(view, densities, style))
-    else:
-        if view.term.is_random and is_levels(rows[x]):
-            rows = rows.sort_values("estimate")
-            rows[x] = rows[x].cat.set_categories(rows[x].drop_duplicates().tolist())
+    if x == view.term.groups:
+        draw_caterpillar(ax, rows, x, style)
+        return
+    if view.group is None:
         draw_series(ax, x, *by_class(rows, style))
-    if view.term.is_random and is_levels(rows[x]) and len(rows) > _MOST_NAMED_GROUPS:
-        ax.set(xticks=[], xlim=(-0.02 * len(rows), 1.02 * len(rows)))
-        name_axis(ax, "x", f"{style.name(x)}: {rows[x].nunique():,} groups, in order")
+    elif view.group == view.term.groups:
+        draw_group_curves(ax, x, *_named_groups(view, densities, style))
     else:
-        variable_axis(ax, "x", rows[x], style)
-        draw_rug(ax, densities([x]))
+        draw_series(ax, x, *_named_groups(view, densities, style))
+    variable_axis(ax, "x", rows[x], style)
+    draw_rug(ax, densities([x]))
 
 
 def _name_groups(ax: Axes, view: View, densities: Densities, style: Style) -> None:
     if view.group is not None:
-        name_curves(ax, *_named_groups(view, densities, style), _GROUP_NAME_WIDTH)
+        name = name_group_curves if view.group == view.term.groups else name_curves
+        name(ax, *_named_groups(view, densities, style), _GROUP_NAME_WIDTH)
 
 
 def _is_first_curve(ax: Axes, axes: Sequence[Axes], cells: Sequence[_Panel]) -> bool:

@@ -16,9 +16,11 @@ from ssanova.plots import canvas
 from ssanova.plots.scales import is_levels, numbers, ratio_axis, value_axis, variable_axis
 from ssanova.plots.series import (
     MOST_BANDS,
+    MOST_NAMED,
     NAME_WIDTH,
     dodge,
     draw_bounds,
+    draw_many,
     draw_series,
     margin_height,
     name_in_margin,
@@ -170,17 +172,24 @@ def effect_figure(
 ) -> Figure:
     """One response's curve for each value of `by`. `outer` has a second, wider band."""
     frames, pens = by_group(frame, by, style) if by else by_class(frame, style)
-    figure, (panel,), _ = named_panels(1, pens, ax)
+    is_named = len(pens) <= MOST_NAMED
+    figure, (panel,), _ = named_panels(1, pens if is_named else [], ax)
+    if len(pens) > MOST_BANDS and not is_levels(frame[x]):
+        frame, outer = frame.drop(columns=["lower", "upper"], errors="ignore"), None
     if outer is not None:
         for place, ((_, rows), pen) in enumerate(zip(split(outer, by), pens, strict=True)):
             draw_bounds(panel, rows, x, pen.colour, 0.09, dodge(place, len(pens)))
-    draw_series(panel, x, frames, pens)
+    (draw_series if is_named else draw_many)(panel, x, frames, pens)
     finish(panel, frame if outer is None else outer, x, style, scale, density)
-    if by and is_levels(frame[x]):
+    caption = held_fixed(frame, [x, *by], style)
+    if not is_named:
+        each = f"{len(frames):,} curves, by {' and '.join(map(style.name, by))}"
+        caption = ". ".join(filter(None, [each, caption]))
+    elif by and is_levels(frame[x]):
         canvas.legend(ax or figure, pens, markers=True)
     elif by:
         name_curves(panel, frames, pens)
-    canvas.caption([panel], held_fixed(frame, [x, *by], style))
+    canvas.caption([panel], caption)
     canvas.make_room([panel], ax)
     return figure
 

@@ -64,7 +64,12 @@ def ratio_axis(ax: Axes, text: str, lower: float, upper: float) -> None:
 
 
 def variable_axis(
-    ax: Axes, side: Side, column: "pd.Series[Any]", style: Style, margin: float = 0.0
+    ax: Axes,
+    side: Side,
+    column: "pd.Series[Any]",
+    style: Style,
+    margin: float = 0.0,
+    marks_all: bool = False,
 ) -> None:
     """Span the column's range, and name and mark it in the user's units."""
     axis, name, places = _axis(ax, side), style.name(column.name), numbers(column)
@@ -72,7 +77,8 @@ def variable_axis(
     slack = margin * (upper - lower) if upper > lower else 0.5
     if is_levels(column):
         lower, upper, slack = 0, len(column.cat.categories) - 1, 0.5
-        _mark_levels(ax, side, [style.value(column.name, level) for level in column.cat.categories])
+        names = [style.value(column.name, level) for level in column.cat.categories]
+        _mark_levels(ax, side, names, marks_all)
         name_axis(ax, side, name)
     elif column.dtype.kind == "M":
         axis.axis_date()
@@ -92,8 +98,8 @@ def variable_axis(
     (ax.set_xlim if side == "x" else ax.set_ylim)(lower - slack, upper + slack)
 
 
-def _mark_levels(ax: Axes, side: Side, names: list[str]) -> None:
-    """Upright if they fit, else slanted; of very many levels, every so many."""
+def _mark_levels(ax: Axes, side: Side, names: list[str], marks_all: bool) -> None:
+    """Upright if they fit, else slanted; of very many levels, every so many, or all on end."""
     axis, each = _axis(ax, side), _length(ax, side) / len(names)
     widest = max(extent(word, SMALL)[0] for name in names for word in (name.split() or [""]))
     is_roomy = widest + SMALL / 2 <= each and max(extent(n, SMALL)[0] for n in names) < 2.2 * each
@@ -102,6 +108,10 @@ def _mark_levels(ax: Axes, side: Side, names: list[str]) -> None:
         axis.set_ticks(range(len(names)), texts)
         return
     line = LINE_HEIGHT * SMALL * (1.2 if side == "x" else 1)
+    if marks_all and line > each:
+        texts = [fitted(name, _LEVEL_WIDTH, SMALL, lines=1) for name in names]
+        axis.set_ticks(range(len(names)), texts, rotation=90, fontsize=min(SMALL, each))
+        return
     step = ceil(line / each)
     texts = [fitted(name, _LEVEL_WIDTH, SMALL, lines=1) for name in names[::step]]
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if side == "x" else {}

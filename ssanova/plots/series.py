@@ -1,10 +1,12 @@
 """Curves with bands, points with intervals, and names written beside them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from ssanova.arrays import FloatArray
@@ -17,6 +19,7 @@ _LONGEST_LEADER = 0.25  # of the panel's height
 _OFF_PANEL = 1e3
 _MOST_POINTS = 24  # at full size
 MOST_BANDS = 6  # more bands than this in a panel hide the curves
+MOST_NAMED = 20  # groups
 
 
 def draw_series(ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence[Pen]) -> None:
@@ -35,6 +38,20 @@ def draw_series(ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence
             draw_bounds(ax, frame, x, pen.colour, 0.2 if len(frames) <= 2 else 0.14)
         marker = pen.marker if len(frame) == 1 else ""
         ax.plot(places, estimate, color=pen.colour, ls=pen.dashes, marker=marker, linewidth=1.5)
+
+
+def draw_many(ax: Axes, x: str, frames: Sequence[pd.DataFrame], pens: Sequence[Pen]) -> None:
+    """Thin lines without bounds: in their own pens if they can be named, and else all alike."""
+    look: dict[str, Any] = {"colors": [pen.colour for pen in pens], "linewidths": 1}
+    look["linestyles"] = [pen.dashes for pen in pens]
+    if len(pens) > MOST_NAMED:
+        look = {
+            "colors": pens[0].colour,
+            "linewidths": 0.6,
+            "alpha": min(3 / len(pens) ** 0.5, 0.6),
+        }
+    lines = [np.column_stack([numbers(frame[x]), frame["estimate"]]) for frame in frames]
+    ax.add_collection(LineCollection(lines, **look))
 
 
 def draw_bounds(

@@ -90,8 +90,8 @@ def plot(
             term.label,
             _variables(term),
             is_map=[factor.kernel.is_map for factor in term.factors] == [True],
-            is_random=any(factor.kernel.is_random for factor in term.factors),
             note=notes.get(term.label, ""),
+            groups=next((shown_as(f.names[0]) for f in term.factors if f.kernel.is_random), None),
         )
         for term in _chosen(schema.formula, terms)
     ]

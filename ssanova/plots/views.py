@@ -24,8 +24,8 @@ class TermShape:
     label: str
     columns: tuple[str, ...]
     is_map: bool = False  # its variables share a unit
-    is_random: bool = False
     note: str = ""  # such as that it is inestimable
+    groups: str | None = None  # the column of a random term's
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class View:
     @property
     def can_overlay(self) -> bool:
         """Whether several classes can share its panel."""
-        return self.y is None and self.group is None and not self.term.is_random
+        return self.y is None and self.group is None and self.term.groups is None
 
 
 def views_of(
@@ -68,9 +68,14 @@ def views_of(
             -sizes[name] * are_levels[name],
         ),
     )
-    if is_levels(rows[x]) and not is_levels(rows[second]):
+    if term.groups is not None:  # a curve each, however many they are
+        x, *rest = (name for name in (x, second, *rest) if name != term.groups)
+        second = term.groups
+    elif is_levels(rows[x]) and not is_levels(rows[second]):
         x, second = second, x
-    is_grouped = is_levels(rows[second]) and sizes[second] <= _MOST_GROUPS
+    is_grouped = second == term.groups or (
+        is_levels(rows[second]) and sizes[second] <= _MOST_GROUPS
+    )
     y, group = (None, second) if is_grouped else (second, None)
     views = []
     for values in product(*(_slices(rows[name], densities, at.get(name)) for name in rest)):
