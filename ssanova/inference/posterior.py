@@ -12,6 +12,7 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.inference.aliasing import free_columns, is_inestimable, without_ridge
 from ssanova.inference.linearised import Linearised
 from ssanova.inference.margins import Errors
+from ssanova.inference.profiled import solve_definite
 from ssanova.inference.profiles import AxisExpansion, AxisLosses, Loadings
 from ssanova.inference.widening import band_precision, interval_precision
 from ssanova.likelihood.estimate import Estimate, ThinAxes
@@ -20,6 +21,8 @@ _BLOCK_CELLS = 2**21
 _LEAST_BLOCK, _MOST_BLOCK = 128, 8192
 _ROUNDING = 1e-13
 _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
+# A variance that is short by a small share b needs 2b/(1 + 1.96²) more of 1/df, at 95%.
+_PER_SHORTFALL, _MOST_SHORTFALL = 2 / (1 + 1.96**2), 0.5
 
 
 class Posterior:
@@ -58,7 +61,8 @@ class Posterior:
         self._spared = np.zeros((k, k))
         if class_sizes is not None and estimate.sandwich is None:
             self._spared = np.diag(1 / class_sizes[1:]) + 1 / class_sizes[0]
-        self.block_rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
+        rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
+        self.block_rows = max(rows, self.layout.most_groups // k)
 
     @cached_property
     def of_bands(self) -> "Posterior":
@@ -81,10 +85,12 @@ class Posterior:
         found = variances(self.covariance).clip(0)
         if not self._neighbours:
             return Errors(np.sqrt(found), self.df)
-        spread = sum(((variances(each).clip(0) - found) / _NUDGE) ** 2 for each in self._neighbours)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            df = np.where(spread > 0, 2 * found**2 / spread, np.inf)
-        return Errors(np.sqrt(found), df.clip(1))
+        changes = np.array([variances(each).clip(0) - found for each in self._neighbours])
+        rises = np.divide(changes, _NUDGE * found, out=np.zeros_like(changes), where=found > 0)
+        shortfall = np.tensordot(self._restricting, rises, 1).clip(0, _MOST_SHORTFALL)
+        heaviness = np.sum(rises**2, axis=0) / 2 / (1 - shortfall) + shortfall * _PER_SHORTFALL
+        with np.errstate(divide="ignore"):
+            return Errors(np.sqrt(found), (1 / heaviness).clip(1))
 
     def of_rows(self, quantities: Linearised, noise: FloatArray | float = 0.0) -> Errors:
         """(quantities, rows), with a further variance. Give it no more than `block_rows` rows."""
@@ -210,6 +216,19 @@ class Posterior:
             return errors
         loadings = own @ self.thin.directions[:, places].T
         return replace(errors, thin=Loadings.of(self.thin, loadings, errors.se**2))
+
+    @cached_property
+    def _restricting(self) -> FloatArray:
+        """The step from the variances of greatest likelihood to REML's, along those directions.
+
+        The former ignore that the unpenalized coefficients were fitted, and so fall short.
+        """
+        if self.estimate.family.has_dispersion or self.estimate.serial:
+            return np.zeros(len(self._neighbours))
+        among = np.ix_(*[~self.layout.is_penalized] * 2)
+        own = self.covariance.dense[among]
+        rises = [solve_definite(own, each.dense[among] - own).trace() for each in self._neighbours]
+        return np.append(np.divide(rises[:-1], 2 * _NUDGE), 0)  # the last is the dispersion's
 
     def _spared_of(self, mixing: FloatArray) -> FloatArray:
         return np.asarray(np.sum(mixing @ self._spared * mixing, axis=1))

@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 
+from ssanova.arrays import FloatArray
 from ssanova.likelihood.estimate import Estimate
-from ssanova.losses import Loss
+from ssanova.losses import Expansion, Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,13 @@ class AdaptiveLoss(Loss):
     def log_volume(self) -> float:
         """The log determinant that its own parameters add to twice the negative log-likelihood."""
         return 0.0
+
+    def information_shares(self, constant: Expansion) -> FloatArray | float:
+        """(functions, penalized components): what each keeps of the information in plain rows.
+
+        `constant` is the fit without terms.
+        """
+        return 1.0
 
     @abstractmethod
     def refitted(self, estimate: Estimate) -> "AdaptiveLoss | None":

@@ -39,6 +39,7 @@ class GroupModel:
     moves: tuple[FloatArray, ...]
     dispersion_moves: FloatArray
     adjustment: FloatArray  # what the marginal likelihood adds to the dense coefficients' Hessian
+    is_given: bool  # whether the variances follow from λs that the user gave
 
     @property
     def precisions(self) -> list[FloatArray]:

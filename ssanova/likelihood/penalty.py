@@ -11,6 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from ssanova.arrays import FloatArray, IntArray
+from ssanova.likelihood.adaptive import AdaptiveLoss
 from ssanova.losses import Expansion, Loss
 
 # On the unpenalized columns but the constant: keeps separated classes finite.
@@ -63,6 +64,8 @@ class Penalty:
 
         sizes = [design.n_groups(c) if c.is_random else 1 for c in self.components]
         self._halving = information[:, None] / np.array(sizes)
+        if isinstance(loss, AdaptiveLoss) and self.components:
+            self._halving = self._halving * loss.information_shares(constant)
         leading = np.array([component.eigenvalues[0] for component in self.components])
         self.log_unit = np.log(self._halving * leading * family.stated_loss / (2 * n))
         spread = [self._shape[component.columns.stop - 1] for component in self.components]

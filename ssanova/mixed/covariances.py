@@ -19,6 +19,8 @@ from ssanova.arrays import BoolArray, FloatArray, IntArray
 LARGEST_PARAMETER = 12.0
 _LEAST_VARIANCE = 1e-6  # over that error's; it stands for none
 _STEP = 1e-5
+# Over one group's error; without a dispersion, on the link's scale, where modes must stay tame.
+_WIDE_RATIO, _WIDE_VARIANCE = 1e5, 4.0
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,16 @@ class GroupCovariances:
     def is_variance(self) -> BoolArray:
         """Of each parameter; the others make correlations."""
         return np.concatenate([np.eye(len(t.units), dtype=bool)[t.is_free] for t in self._tiers])
+
+    def wide(self, has_dispersion: bool) -> FloatArray:
+        """Parameters under which the groups differ more than they are likely to.
+
+        Tuned under too little variance, a curve in a variable of the groups passes through them
+        all, and leaves no variance to find. From above, the two settle at the plainer fit.
+        """
+        units = np.concatenate([np.diag(tier.units)[tier.is_free] for tier in self._tiers])
+        ratios = _WIDE_RATIO if has_dispersion else _WIDE_VARIANCE / units.clip(1e-300)
+        return np.asarray(np.arcsinh(np.sqrt(ratios)).clip(1, LARGEST_PARAMETER) * self.is_variance)
 
     @cached_property
     def _ends(self) -> IntArray:

@@ -4,13 +4,14 @@
 
 û being the groups' modes, S their Hessian there, and φ 1 unless counts are overdispersed. The joint
 mode leaves out how log|S| moves with β, which shrinks slopes toward zero where groups are small.
+Penalized coefficients are integrated out too, or a curve would take the groups' variance for free.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ssanova.algebra import Layout
+from ssanova.algebra import BlockMatrix, Layout, System
 from ssanova.arrays import FloatArray
 from ssanova.families import Derivatives, Family
 from ssanova.losses import Loss, RowBlock, Sums
@@ -42,6 +43,7 @@ class LaplaceLikelihood:
         self._further = np.full(len(joint.family.estimated), 10 / np.sqrt(joint.data.n))
         self.errors = np.append(covariances.errors, self._further)
         self.coefficients, self.family = start, joint.family  # at the last point
+        self._penalized = _penalized_part(joint, precision, start)
 
     def __call__(self, point: FloatArray) -> tuple[float, FloatArray]:
         layout, dense = self._joint.layout, len(self._precision)
@@ -50,9 +52,10 @@ class LaplaceLikelihood:
         family = _with(self._joint.family, logarithms)
         joint, covariances = self._joint.of_family(family), self._covariances(parameters)
         slopes = self._centre + along @ self._axes
+        precisions = [np.linalg.inv(each) for each in covariances]
         try:
             start = np.append(slopes, self.coefficients[dense:])
-            modes = group_modes(joint, [np.linalg.inv(each) for each in covariances], start)
+            modes = group_modes(joint, precisions, start)
         except FloatingPointError:
             return _OVERFLOW, np.zeros(len(point))
         self.coefficients, self.family = modes.coefficients, family
@@ -72,11 +75,34 @@ class LaplaceLikelihood:
             u.T @ u / self._dispersion + own - v.T @ u - u.T @ v
             for u, v, own in zip(*tiers, strict=True)
         ]
+        if self._penalized:
+            volume, spreads = _volume(*self._penalized, precisions)
+            value, moments = value + volume / 2, [*map(np.add, moments, spreads)]
         in_scaled = self._covariances.gradient(parameters, n_groups, moments)
         in_scaled = np.append(in_scaled, in_family + through_modes) * self.errors
         in_slopes = (self._precision * slopes - modes.score[:dense]) / self._dispersion
         in_slopes += (tilt - carried)[:dense]
         return float(value), np.append(in_scaled, self._axes @ in_slopes)
+
+
+def _penalized_part(
+    joint: Loss, precision: FloatArray, start: FloatArray
+) -> tuple[BlockMatrix, FloatArray] | None:
+    """The Hessian at `start` without the unpenalized coefficients, and the others' precision."""
+    if not len(kept := np.flatnonzero(joint.layout.is_penalized)):
+        return None
+    whole = joint.expand(start).hessian
+    hessian = replace(whole, dense=whole.among(kept), cross=whole.cross[:, kept])
+    return hessian, np.pad(precision[kept], (0, len(whole.cross)))
+
+
+def _volume(
+    hessian: BlockMatrix, precision: FloatArray, of_groups: list[FloatArray]
+) -> tuple[float, list[FloatArray]]:
+    """What the penalized coefficients add to log|S|, and by tier to the groups' covariances."""
+    system = System(hessian.plus_in_groups(of_groups), precision)
+    assert system.groups
+    return system.log_determinant - system.groups.log_determinant, system.shared_sums()
 
 
 def _with(family: Family, logarithms: FloatArray) -> Family:

@@ -29,6 +29,7 @@ from ssanova.mixed.variances import VarianceProblem
 from ssanova.table import Table
 
 _SETTLED = 0.1  # a move of the covariances' parameters too small to change any λ
+_LEAST_SHARE = 1e-10  # of information; less is rounding error
 
 
 @dataclass
@@ -112,6 +113,16 @@ class MarginalLoss(AdaptiveLoss):
         of_prior = sum(tier.n_groups * np.linalg.slogdet(own)[1] for tier, own in tiers)
         return float(Elimination(hessian, 0 * self.latest.effects).log_determinant - of_prior)
 
+    def information_shares(self, constant: Expansion) -> FloatArray:
+        """Where groups differ far more than their rows, little is known of what varies by group."""
+        start = np.pad(self.constant(constant.coefficients), (0, len(self.latest.effects)))
+        joint = self.joint.expand(start)
+        marginal = integrated(joint, self.joint.layout, self._precisions)[0]
+        both = np.array([each.hessian.dense.diagonal() for each in (marginal, joint)])
+        by_column = self.layout.by_function(both)
+        sums = np.array([by_column[..., c.columns] @ c.eigenvalues for c in self.design.penalized])
+        return np.asarray(sums[:, 0] / sums[:, 1].clip(1e-300)).T.clip(_LEAST_SHARE, 1)
+
     def refitted(self, estimate: Estimate) -> Self | None:
         problem, found = self._problem(estimate).with_dispersion(self.latest.parameters, True)
         self.latest.effects = found.coefficients[len(estimate.coefficients) :]
@@ -172,7 +183,8 @@ def with_groups_integrated(
     latest = _Latest(loss, np.zeros(len(hessian.cross)), start)
     formula = replace(formula, terms=tuple(term for term in formula.terms if not term.is_random))
     fixed = replace(description, schema=replace(description.schema, formula=formula))
-    return fixed, MarginalLoss(family, loss.data, loss, covariances, start, selects, latest)
+    wide = covariances.wide(family.has_dispersion)
+    return fixed, MarginalLoss(family, loss.data, loss, covariances, wide, selects, latest)
 
 
 def integrated(

@@ -204,6 +204,7 @@ class VarianceProblem:
             moves=tuple(changes),
             dispersion_moves=scales,
             adjustment=adjustment,
+            is_given=bool((self._covariances.fixed > 0).any()),
         )
 
     @cached_property

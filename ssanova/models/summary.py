@@ -79,7 +79,10 @@ def summarise_fit(record: FitRecord, functions: Functions, checks: Sequence[str]
             title, about = "Competing risks model", _follow_up(data, details)
         else:
             title, about = "Regression", _family(functions)
-        notes, tables = _likelihood_notes(functions), _likelihood_tables(functions)
+        notes, tables = (
+            _likelihood_notes(functions, record.tuning.criterion),
+            _likelihood_tables(functions),
+        )
     rows = f"{data.n_rows:,} rows used, {data.n_dropped:,} dropped for missing values"
     if data.n != data.n_rows:
         rows += f"; they count as {data.n:,.10g}"
@@ -166,10 +169,10 @@ def _dispersion(estimate: Estimate) -> list[str]:
     return [text] if estimate.is_dispersion_profiled else []
 
 
-def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
+def _likelihood_notes(functions: LikelihoodFunctions, criterion: str) -> list[str]:
     lines = _widths(functions.estimate.sigmas)
     if functions.estimate.groups:
-        lines += _group_lines(functions)
+        lines += _group_lines(functions, "your criterion" if criterion == "user" else criterion)
     if (serial := functions.estimate.serial) and (
         series := functions.predictors.schema.formula.series
     ):
@@ -186,17 +189,25 @@ def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
     return lines + note_lines(functions.estimate, functions.predictors.schema)
 
 
-def _group_lines(functions: LikelihoodFunctions) -> list[str]:
+def _group_lines(functions: LikelihoodFunctions, criterion: str) -> list[str]:
     estimate, labels = functions.estimate, functions.logit_labels
     method = "the marginal likelihood (Laplace)"
     if estimate.family.has_dispersion:
         method = "the restricted likelihood (REML)"
+        method += "" if estimate.family.is_quadratic else " of the working response"
     if estimate.serial and not estimate.family.is_quadratic:
         method = "penalized quasi-likelihood"
-    random = (c for c in components_in_order(functions) if c.parts == ("random",))
-    sizes = ", ".join(f"{c.term} ({estimate.design.n_groups(c):,})" for c in random)
-    lines = [f"groups: {sizes}", f"variance components, unless λ was given, by {method}"]
-    for function, first, second, value in correlations(estimate):
+    design, pairs = estimate.design, correlations(estimate)
+    random = (c for c in components_in_order(functions) if c.is_random)
+    sizes = {design.marginals[c.marginals[-1]].factor: design.n_groups(c) for c in random}
+    lines = ["groups: " + ", ".join(f"{size:,} in {name}" for name, size in sizes.items())]
+    if estimate.groups and estimate.groups.is_given:
+        rest = f"; {method} chose their correlations" if pairs else ""
+        lines.append(f"the random terms' variances follow from the λs given{rest}")
+    else:
+        rest = f"; {criterion} chose the other λs" if estimate.layout.is_penalized.any() else ""
+        lines.append(f"{method} chose the random terms' variances{rest}")
+    for function, first, second, value in pairs:
         where = f" in {labels[function]}" * (len(labels) > 1)
         lines.append(f"correlation of {first.term} and {second.term}{where}: {value:.2f}")
     return lines

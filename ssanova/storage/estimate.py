@@ -201,6 +201,7 @@ def _read_groups(node: Node, layout: Layout) -> GroupModel:
         tuple(own.array(len(rises), r, r) for own, r in zip(moves, widths, strict=True)),
         rises,
         node["adjustment"].array(layout.n_dense, layout.n_dense),
+        node["is_given"].flag(),
     )
 
 

@@ -46,4 +46,5 @@ class Tuning:
     def __repr__(self) -> str:
         outcome = "converged" if self.converged else "DID NOT CONVERGE"
         search = f"after {self.evaluations:,} evaluations" if self.evaluations else "at fixed λ"
+        search = search if self.names else "with no λ to search for"
         return f"{self.criterion} = {self.value:.6g}, {outcome} {search}\n  {self.description}"

@@ -77,7 +77,7 @@ def test_slopes_and_crossed_groups_maximise_the_dense_restricted_likelihood():
 
 
 def laplace(log_density, roots, n_groups):
-    """−log ∫ by Laplace, with all derivatives numerical; `log_density` maps (groups, r) to groups."""
+    """−log ∫ by Laplace, with numerical derivatives; `log_density` maps (groups, r) to groups."""
     r, h = len(roots), 1e-3
     steps = h * np.eye(r)
 

@@ -1,0 +1,105 @@
+"""Curves, tests, summaries and figures beside random terms."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ssanova
+from ssanova.errors import FormulaError
+from ssanova.frames import read_training
+from ssanova.table import PART_ROWS
+
+SLEEP = "Reaction ~ linear(Days)*random(Subject)"
+
+
+def grouped(seed, n_groups=10, size=10):
+    rng = np.random.default_rng(seed)
+    g = np.arange(n_groups).repeat(size)
+    u = rng.normal(size=n_groups)[g]
+    frame = pd.DataFrame({"g": g, "arm": g % 2, "z": rng.random(n_groups)[g], "u": u})
+    frame["x"], frame["noise"] = rng.random(len(g)), rng.normal(size=len(g))
+    return frame.assign(gaussian=u + frame["noise"], poisson=rng.poisson(np.exp(1 + 0.6 * u)))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_curve_in_noise_of_the_groups_leaves_them_their_variance(family):
+    fits = (
+        ssanova.regression(f"{family} ~ z + random(g)", grouped(s), family=family)
+        for s in range(10)
+    )
+    assert np.mean([fit.smoothing["edf"][0] for fit in fits]) < 1
+
+
+def test_a_real_curve_is_found_in_groups_that_are_known_almost_exactly():
+    rows = grouped(0, n_groups=30)
+    rows["y"] = 4 * np.sin(6 * rows["z"]) + rows["u"] + rows["noise"] / 1000
+    fit = ssanova.regression("y ~ z + random(g)", rows)
+    assert fit.variances["sd"][0] == pytest.approx(rows["u"].std(), rel=0.25)
+    assert fit.smoothing["edf"][0] < 8
+
+
+def test_large_counts_get_about_the_t_test_of_the_groups_logarithms():
+    rows = grouped(1)
+    rows["y"] = np.random.default_rng(0).poisson(np.exp(6 + rows["u"]))
+    logs = np.log(rows.groupby("g")["y"].mean())
+    exact = stats.ttest_ind(logs[1::2], logs[::2]).confidence_interval()
+    fit = ssanova.regression("y ~ arm + random(g)", rows, family="poisson")
+    found = fit.coefficients.iloc[1]
+    assert found["upper"] - found["lower"] == pytest.approx(exact.high - exact.low, rel=0.03)
+
+
+def test_the_order_of_an_interaction_does_not_matter():
+    rows = grouped(2).assign(y=lambda d: d["gaussian"] + 3 * d["u"] * d["x"] ** 2)
+    first, second = (ssanova.regression(f"y ~ {f}", rows) for f in ("x*random(g)", "random(g)*x"))
+    assert_allclose(first.predict(rows), second.predict(rows), atol=1e-6)
+
+
+def test_the_summary_says_what_chose_what():
+    rows = grouped(0)
+    fit = ssanova.regression("gaussian ~ x + random(g)", rows)
+    assert "(REML) chose the random terms' variances; gacv chose the other λs" in str(fit)
+    again = ssanova.regression("gaussian ~ x + random(g)", rows, lambdas=fit.smoothing)
+    assert "follow from the λs given" in str(again) and "REML" not in str(again)
+    text = str(ssanova.regression("poisson ~ arm + random(g)", rows, family="poisson"))
+    assert "(Laplace) chose the random terms' variances\n" in text and "fixed λ" not in text
+
+
+def test_a_random_effect_that_changes_with_time_is_refused_by_name():
+    rows = grouped(0)
+    with pytest.raises(FormulaError, match=r"x:random\(g\) cannot be fitted"):
+        ssanova.competing_risks("arm ~ x*random(g)", rows, time="x", censored=0)
+
+
+def test_no_part_has_fewer_rows_than_half_the_groups():
+    n_groups = 3 * PART_ROWS
+    rows = {"g": np.arange(2 * n_groups) // 2, "y": np.arange(2.0 * n_groups)}
+    source = read_training("y ~ random(g)", rows, response="number").source
+    assert source.reduce(len, min) >= n_groups / 2
+
+
+@pytest.mark.parametrize("has_own_axes", [False, True])
+def test_a_caterpillar_names_every_group_in_order(has_own_axes):
+    fit = ssanova.regression("gaussian ~ random(g)", rows := grouped(0, n_groups=20))
+    ax = fit.plot(ax=plt.subplots(figsize=(2.5, 2))[1] if has_own_axes else None).axes[0]
+    expected = rows.groupby("g")["gaussian"].mean().sort_values().index.astype(str).tolist()
+    assert [label.get_text() for label in ax.get_xticklabels()] == expected
+    plt.close("all")
+
+
+def test_slopes_are_drawn_as_a_line_for_each_group():
+    fit = ssanova.regression(SLEEP, ssanova.datasets.sleepstudy())
+    ax = fit.plot("linear(Days):random(Subject)").axes[0]
+    lines = ax.collections[0].get_segments()
+    slopes = [(line[-1, 1] - line[0, 1]) / 9 for line in lines]
+    assert len(lines) == len(ax.texts) == 18
+    assert_allclose(slopes[:3], [9.199, -8.620, -5.449], atol=0.01)  # lme4's ranef()
+    plt.close("all")
+
+
+def test_of_very_many_groups_some_have_a_whole_curve_each():
+    fit = ssanova.regression("gaussian ~ linear(x)*random(g)", grouped(0, n_groups=900, size=4))
+    curves = fit.components().query("term == 'linear(x):random(g)'").groupby("g").size()
+    assert len(curves) == 500 and (curves == 100).all()
