@@ -69,7 +69,7 @@ def find_clusters(description: Description, classes: Sequence[int], seed: int) -
         rows = replace(table, values={str(place): each for place, each in enumerate(own)})
         addends = [np.ones(len(table), np.uint64), steps.astype(np.uint64)]
         addends += [row_keys(rows, each, seed) for each in hashed]
-        copies = np.ceil(table.counts).astype(np.uint64)
+        copies = table.counts.astype(np.uint64)
         return _sum_by(cluster_keys(table), np.array(addends) * copies)
 
     keys, (sizes, responses, first, second) = description.source.reduce(

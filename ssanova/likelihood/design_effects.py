@@ -87,7 +87,7 @@ def measure_design_effects(
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], len(clusters))
     scores_of = partial(_bundled_scores, clusters, signs)
     leverage = optimum.system.edf.sum() / loss.family.n_functions / clusters.effective_number
-    if leverage < _LEAST_LEVERAGE:
+    if not (is_left_out := leverage >= _LEAST_LEVERAGE):
         sums = loss.total(optimum.coefficients, scores_of)
     elif len(folds := Folds(loss, seed).held_out()) > 1:
         sums = _left_out_scores(folds, optimum, scores_of)
@@ -96,6 +96,8 @@ def measure_design_effects(
     signed, shares = sums[:, -2:].T / sums[:, -1].sum()
     # What the penalty holds back shows in every cluster's score alike, and is no noise.
     scores = sums[:, :-2] - np.outer(signed, optimum.system.precision * optimum.coefficients)
+    if is_left_out:  # its score then has the error of the others' fit too, large if they are few
+        scores *= np.sqrt(1 - shares)[:, None]
 
     inverse, expansion = optimum.system.dense_inverse, optimum.expansion
     # Times the precision, or the variance of a component that is off would vanish beside others'.
