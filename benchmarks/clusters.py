@@ -8,6 +8,7 @@ were not.
 """
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,6 +99,8 @@ class RealClusters:
 
 
 def run() -> Iterator[Table]:
+    # Without `cluster`, the storms' surface runs to the cap of its rank.
+    warnings.filterwarnings("ignore", "the rank reached its cap")
     rows, errors = [], []
     for table, first in zip((RealClusters(*each) for each in TABLES), FIRST_RELEASE, strict=True):
         errors.append([*(table.error(**way) for way in WAYS), first, table.error_of_mgcv()])
@@ -127,8 +130,9 @@ def run() -> Iterator[Table]:
         )
         ratio = survey.seconds / plain.seconds
         rows.append(Row(model.__name__, str(survey), str(plain), ratio, at_most(2)))
+    note = "Weights alone double the Hessian's cost."
     title, ours = "A simulated survey of 50,000 rows", "with `weights` and `cluster`"
-    yield Table(title, rows, ours=ours, peer="without", figure="ratio")
+    yield Table(title, rows, note, ours=ours, peer="without", figure="ratio")
 
 
 def _row(case: str, errors: list[float], ratio: float | None = None) -> Row:

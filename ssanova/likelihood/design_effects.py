@@ -87,7 +87,8 @@ def measure_design_effects(
     signs = np.random.default_rng(seed).choice([-1.0, 1.0], len(clusters))
     scores_of = partial(_bundled_scores, clusters, signs)
     leverage = optimum.system.edf.sum() / loss.family.n_functions / clusters.effective_number
-    if not (is_left_out := leverage >= _LEAST_LEVERAGE):
+    is_left_out = leverage >= _LEAST_LEVERAGE
+    if not is_left_out:
         sums = loss.total(optimum.coefficients, scores_of)
     elif len(folds := Folds(loss, seed).held_out()) > 1:
         sums = _left_out_scores(folds, optimum, scores_of)

@@ -124,6 +124,13 @@ def test_order_and_labels_do_not_matter(sizes, criterion):
     np.testing.assert_allclose(one[list(names)], two[list(names.values())], atol=1e-5)
 
 
+@pytest.mark.parametrize("sizes", [[1000, 1], [1000, 3, 3]])
+def test_a_giant_cluster_is_smoothed_as_its_rows_are(sizes):
+    data = clustered(sizes, spread=0.5)
+    plain, whole = (ssanova.regression("y ~ x", data, cluster=g) for g in (None, "g"))
+    assert edf(whole, "x") == pytest.approx(edf(plain, "x"), abs=1)
+
+
 def test_labels_may_repeat_between_strata():
     data = clustered([30] * 20).assign(stratum=lambda d: d.g // 2, unit=lambda d: d.g % 2)
     nested = ssanova.regression("y ~ x + z", data, cluster="unit", strata="stratum")
