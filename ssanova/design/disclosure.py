@@ -32,7 +32,7 @@ def shown_by_terms(schema: Schema, design: Design, census: Census) -> Iterator[s
         )
     for marginal in design.marginals:
         if isinstance(marginal.basis, LandmarkBasis) and marginal.basis.shows_rows:
-            yield f"the landmarks of {marginal.factor} are training rows (use a lower rank)"
+            yield f"the landmarks of {marginal.factor} are training rows (use spline terms)"
 
 
 def shown_by_sums(schema: Schema, design: Design, census: Census, n: float) -> Iterator[str]:
