@@ -28,6 +28,7 @@ class Tally:
     names: tuple[str, ...]
     n_cells: int
     fewest: float  # people, in the least filled
+    most: float  # and in the fullest
 
 
 @dataclass(frozen=True)
@@ -185,7 +186,9 @@ class Headcount:
         for (name, _), own in self.outcomes_by_level.items():
             if len(own.values):
                 people.setdefault(name, []).extend(own.mass[own.mass > 0].tolist())
-        return tuple(Tally((name,), len(own), min(own)) for name, own in people.items() if own)
+        return tuple(
+            Tally((name,), len(own), min(own), max(own)) for name, own in people.items() if own
+        )
 
     def _outweighed(self) -> tuple[str, ...]:
         """Where the other rows of a level have 3% of one row's weight or less."""
@@ -217,7 +220,8 @@ def _cells(columns: list[FloatArray], counts: FloatArray, most: int) -> Distinct
 def _tally(axes: tuple[VariableAxis, ...], cells: DistinctValues) -> Tally | None:
     if not len(cells.values):
         return None
-    return Tally(tuple(axis.name for axis in axes), len(cells.values), float(cells.mass.min()))
+    names = tuple(axis.name for axis in axes)
+    return Tally(names, len(cells.values), float(cells.mass.min()), float(cells.mass.max()))
 
 
 def _outcomes(table: Table, n_classes: int) -> list[FloatArray]:

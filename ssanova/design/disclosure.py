@@ -39,6 +39,7 @@ def shown_by_sums(schema: Schema, design: Design, census: Census, n: float) -> I
     """Those that come of a likelihood's score, its Hessian and their variances."""
     size = 1 + sum(len(each.eigenvalues) for each in design.components if not each.is_random)
     yield from _too_few_rows(schema, census, n, size)
+    yield from _heaps(schema, design, census, n)
     yield from _rare_outcomes(schema, design, census)
     yield from _small_clusters(schema, design, census.clusters)
     yield from _telling_weights(census, n, size)
@@ -57,6 +58,21 @@ def _too_few_rows(schema: Schema, census: Census, n: float, size: int) -> Iterat
             f"its {size:,} coefficients need {_needed(size):,} rows to hide them, not {n:,.0f} "
             "(use linear() terms, fewer terms or a lower rank)"
         )
+
+
+def _heaps(schema: Schema, design: Design, census: Census, n: float) -> Iterator[str]:
+    """A curve can be zero at the commonest value, which leaves a smaller table of the others."""
+    levels = census.levels(schema)
+    for tally in census.tallies:
+        if len(tally.names) == 1 and tally.fewest < FEWEST_PEOPLE and tally.names[0] not in levels:
+            own = [each for each in design.components if design.names_of(each) == {*tally.names}]
+            size, others = sum(len(each.eigenvalues) for each in own), n - tally.most
+            # With no more values than coefficients, it is a matter of small cells.
+            if size + 1 < tally.n_cells and others < _needed(size) <= n - FEWEST_PEOPLE:
+                yield (
+                    f"all but {_rows(others)} have one value of {tally.names[0]!r}, and its {size} "
+                    f"coefficients need {_needed(size)} (use linear(), or a 0/1 column)"
+                )
 
 
 def _rare_outcomes(schema: Schema, design: Design, census: Census) -> Iterator[str]:

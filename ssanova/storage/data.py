@@ -157,7 +157,9 @@ def _read_summary(node: Node) -> Summary:
 def _read_census(node: Node, schema: Schema) -> Census:
     def tally(node: Node) -> Tally:
         names = node["names"].each(lambda name: name.choice(schema.variables).name)
-        return Tally(names, node["n_cells"].whole(), node["fewest"].positive())
+        return Tally(
+            names, node["n_cells"].whole(), node["fewest"].positive(), node["most"].positive()
+        )
 
     def end(node: Node) -> RareEnd:
         variable = node["name"].choice(schema.variables)

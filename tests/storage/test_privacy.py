@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import least_squares
 from scipy.spatial.distance import cdist
 
 import ssanova
@@ -121,6 +122,25 @@ def test_an_outlier_is_picked_out_by_its_curve(forced):
     fit = forced(regression("y ~ age + bmi", people), "'bmi' singles out the few rows at 90")
     found = read.pick_out(fit, bmi=fit.data.summaries.variables["bmi"].upper)
     assert found == pytest.approx(people.loc[0, ["age", "y"]].tolist(), abs=0.05)
+
+
+def test_the_few_rows_off_a_heap_are_a_small_table_of_their_own(forced, written):
+    people = cohort(400, dose=np.where(first(18), np.arange(1, 401), 0))
+    fit = forced(regression("y ~ age + dose", people), "all but 18 rows have one value of 'dose'")
+    design, (gram, _) = fit.estimate.design, read.sums(fit)
+    ours, theirs = design.of_term("dose"), design.of_term("age")
+    # The knots give the doses. Their features, less those of no dose, vanish on the other rows.
+    doses = design.features_of(ours, {"dose": np.arange(19.0)})
+    sums = gram[design.term_columns("dose"), design.term_columns("age")]
+
+    def misfit(ages):
+        features = design.features_of(theirs, {"age": ages})
+        return ((doses[:, 1:] - doses[:, :1]) @ features.T - sums).ravel()
+
+    ages = people["age"][:18].to_numpy()
+    assert least_squares(misfit, ages.round()).x == pytest.approx(ages, abs=1e-3)
+    people["dose"] = np.where(first(100), np.arange(1, 401), 0)
+    assert written(regression("y ~ age + dose", people)).n == 400
 
 
 def test_an_ordinary_extreme_is_not(written):
