@@ -35,6 +35,7 @@ _KNOTS = 24
 _CHARGE = 1.4  # for each degree of freedom, as in the GACV
 # Bands start within a fifth of the grid and a tenth of the rows, so finer ones can show the noise.
 _MOST_REACH, _ROWS_A_FEATURE = 400, 10
+_MOST_SHARED_NOISE = 4.0  # far more power than this, at each value of a variable, is signal
 _PRIOR_FEATURES = 10  # the weight of the belief that rows are independent
 
 
@@ -194,6 +195,10 @@ class _Spectrum:
             return NO_BAND
         edges = sorted({min(self.rank * 2**i // 2, size) for i in range(size.bit_length() + 2)})
         starts, ends = np.array([edges[:-1], edges[1:]], dtype=np.intp)
+        # Rows that share a value, as a school's do, share noise, which is as strong at every scale.
+        finer = self.power[:, size // 2 :]
+        shared = _noise_level(finer.sum(axis=1, keepdims=True), finer.shape[1])
+        floor = np.maximum(floor, shared.clip(max=_MOST_SHARED_NOISE))
         sums, widths = np.add.reduceat(self.power, starts, axis=1) / floor, ends - starts
         # Correlated noise fades slowly from one band to the next. A signal must stand out from it.
         noise = np.ones_like(sums)

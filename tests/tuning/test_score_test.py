@@ -102,3 +102,11 @@ def test_a_surface_on_correlated_variables_gets_the_rank_that_it_needs():
         errors.append(np.mean((ssanova.regression("y ~ a*b", frame).predict(frame) - truth) ** 2))
     # Scored one at a time the products stop at rank 36, where the error is 0.027.
     assert np.median(errors) < 0.023
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_that_the_rows_of_a_value_share_raises_no_rank(seed):
+    rng, school = np.random.default_rng(seed), np.arange(110).repeat(40)
+    x = rng.normal(size=110)[school]
+    y = x + rng.normal(0, 0.25, 110)[school] + rng.normal(size=len(x))
+    assert ssanova.regression("y ~ x", {"x": x, "y": y}).smoothing["rank"].item() == 12
