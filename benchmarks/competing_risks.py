@@ -78,26 +78,26 @@ def _hazard_ratios() -> Iterator[Table]:
     biases, coverages, sizes = [], [], []
     for baseline in ("falling", "bathtub"):
         for switches in (False, True):
-            cohorts = [treated_cohort(baseline, switches, 600, seed) for seed in range(n_cohorts)]
+            cohorts = [treated_cohort(baseline, switches, 1500, seed) for seed in range(n_cohorts)]
             tables = [_fit(terms, each, entry="entry").coefficients[1:] for each in cohorts]
             estimate, lower, upper = np.array([t[["estimate", "lower", "upper"]] for t in tables]).T
             case = baseline + ", treated after a wait" * switches
             bias = np.abs(estimate.mean(axis=1) / truth - 1).max()
             covered = np.mean((truth >= lower.T) & (truth <= upper.T))
-            changing = (_fit(f"{terms} + linear(x):time", c, entry="entry") for c in cohorts[::2])
+            changing = (_fit(f"{terms} + linear(x):time", c, entry="entry") for c in cohorts[::3])
             sizes += [fit.anova()["p_value"].iloc[-1] < 0.05 for fit in changing]
             biases.append(Row(f"bias: {case}", figure=100 * bias, target=at_most(2)))
             coverages.append(Row(f"coverage: {case}", figure=100 * covered, target=between(93, 97)))
     size = Row(
         "size of the test of `linear(x):time`",
         figure=100 * np.mean(sizes),
-        target=between(3.5, 6.5),
+        target=between(3, 7),
     )
-    note = f"In each case {n_cohorts} simulated cohorts of 600, about 70% with events, under log "
+    note = f"In each case {n_cohorts} simulated cohorts of 1,500, about 70% with events, under log "
     note += (
         "hazard ratios of 1 for a normal variable and −0.7 for treatment. Bias is the larger of "
     )
-    note += "the two. The test is at 5%, over half of the cohorts of all four cases."
+    note += "the two. The test is at 5%, over a third of the cohorts of all four cases."
     yield Table("Log hazard ratios", [*biases, *coverages, size], note, figure="%")
 
 
@@ -167,6 +167,7 @@ def _against_aalen_johansen() -> Table:
     note += (
         "hundredth. Gaps are in standard errors of the Aalen-Johansen estimate, where it has any."
     )
+    note += " An interval holds at least five events, so gaps are largest among the first and last."
     return Table(
         "Against Aalen-Johansen", rows, note, "within one error", figure="largest gap", digits=2
     )

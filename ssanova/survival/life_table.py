@@ -231,15 +231,16 @@ def _cuts(events: _Events, hazards: FloatArray, origin: float, n_even: int, most
     is_open = (so_far >= FEWEST_PEOPLE) & (so_far <= so_far[-1] - FEWEST_PEOPLE)
     while len(cuts) < most:
         line = np.interp(times, np.append(0, times[cuts]), np.append(0, cumulative[cuts]))
-        # At each event time, and just before the next.
-        misses = np.maximum(cumulative - line, np.append(line[1:], 0) - cumulative) / errors
+        # At each event time, and just before the next, where rounding alone leaves a usual step.
+        ahead = np.append(line[1:] - np.minimum(hazards[1:], hazards[:-1]), 0)
+        misses = np.maximum(cumulative - line, ahead - cumulative) / errors
         misses[cuts] = 0
         worst = int(np.argmax(misses * is_open))
         if misses[worst] * is_open[worst] < _MOST_MISS:
             break
-        is_near = np.abs(so_far - so_far[worst]) < FEWEST_PEOPLE
-        is_open &= ~is_near
-        is_near[-1] = False
+        # It takes the place of any cut too near it, but for one at a heap.
+        is_near = (np.abs(so_far - so_far[worst]) < FEWEST_PEOPLE) & (events.people < FEWEST_PEOPLE)
+        is_open[worst] = is_near[-1] = False
         cuts = np.union1d(cuts[~is_near[cuts]], [worst])
     return cuts[:-1]
 
