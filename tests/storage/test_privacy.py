@@ -231,6 +231,27 @@ def test_two_categories_that_differ_in_one_row_pick_it_out(kind, forced, written
         assert written(regression("y ~ age + u + v", people.assign(v=v.astype(kind)))).n == 400
 
 
+def test_two_numbers_that_differ_in_one_row_pick_it_out(forced, written):
+    people = cohort(400).assign(fixed=lambda rows: rows["bmi"] + 3 * first(1))
+    fit = forced(regression("y ~ linear(age) + linear(bmi) + linear(fixed)", people), "terms agree")
+    design, gram = fit.estimate.design, fit.estimate.hessian.dense
+    anywhere = dict(zip(("age", "bmi", "fixed"), np.eye(3, 4), strict=True))
+    difference = np.linalg.solve(design.features(anywhere).T, anywhere["fixed"] - anywhere["bmi"])
+    expected = design.features({name: people[name].to_numpy()[:1] for name in anywhere})
+    assert gram @ difference / 3 == pytest.approx(expected[:, 0])
+    people["fixed"] += np.random.default_rng(0).normal(size=400)
+    assert written(regression("y ~ linear(age) + linear(bmi) + linear(fixed)", people)).n == 400
+
+
+def test_a_row_that_three_categories_or_two_groupings_pick_out_is_refused(path):
+    u, v = first(100), ~first(300)
+    people = cohort(400, u=u, v=v, w=(u | v) ^ (np.arange(400) == 200), g=np.arange(400) // 10)
+    people["h"] = people["g"].mask(first(1), 1)
+    for formula in ("y ~ age + u + v + w", "y ~ age + random(g) + random(h)"):
+        with pytest.raises(DataError, match="include_rows=True"):
+            regression(formula, people).save(path)
+
+
 def test_the_one_row_that_departs_from_its_group_is_picked_out(forced, written):
     people = cohort(400, g=np.arange(400) // 10, u=first(200) & ~first(1))
     fit = forced(regression("y ~ age + u + random(g)", people), "and 'u' differ in only a few rows")
