@@ -17,6 +17,7 @@ _DROPPED_BITS = 52 - 12
 # With this many intervals for the cube root of the events, their error stays under the noise.
 _INTERVALS_A_ROOT, _MOST_BY_DEFAULT = 2.2, 64
 _FEWEST_EVEN = 27
+_FINER_WITH_ENTRY = 1.5  # rows that come and go, as when a treatment starts, mix the risk sets
 _HEAVY_TIES = 0.25  # under this, strong effects move by less than a tenth of their errors
 _MOST_MISS = 0.75  # of a standard error of the cumulative hazard
 
@@ -105,10 +106,14 @@ class LifeTable:
     ticks: _Ticks
     events: _Events
     at_risk: FloatArray  # the mass, at each event time
+    has_entry: bool
 
     @staticmethod
     def of(source: Source[Table], end: float) -> "LifeTable":
-        ticks = _Ticks(source.reduce(lambda people: float(entry_times(people).min()), min), end)
+        origin, has_entry = source.reduce(
+            lambda people: (float(entry_times(people).min()), "entry" in people.roles), min
+        )
+        ticks = _Ticks(origin, end)
 
         def events_in(people: Table) -> _Events:
             own = np.flatnonzero(people.response != CENSORED)
@@ -125,7 +130,7 @@ class LifeTable:
             return np.subtract(leaving, coming, dtype=np.float64)
 
         at_risk = source.reduce(changes)[:0:-1].cumsum()[::-1]
-        return LifeTable(ticks, events, np.maximum(at_risk, events.mass))
+        return LifeTable(ticks, events, np.maximum(at_risk, events.mass), has_entry)
 
     @cached_property
     def hazards(self) -> FloatArray:
@@ -154,6 +159,7 @@ class LifeTable:
         """Up to `most` intervals, the exposure to them, and the mass of the events in each."""
         events, hazards, ticks = self.events, self.hazards, self.ticks
         n_even = max(round(_INTERVALS_A_ROOT * events.people.sum() ** (1 / 3)), _FEWEST_EVEN)
+        n_even = round(n_even * (_FINER_WITH_ENTRY if self.has_entry else 1))
         most = most or _MOST_BY_DEFAULT
         has_instant = most > 1 and events.ticks[0] == 0
         first = [ticks.origin] if has_instant else self._beside_the_events(-1)[: most - 1]
