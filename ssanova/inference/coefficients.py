@@ -56,6 +56,10 @@ def coefficient_frame(
     se, p_value = errors.se.ravel(), errors.p_value(estimate).ravel()
     flat, lower, upper = limits(estimate, errors.margins(_LEVEL)).reshape(3, -1)
     terms, levels_shown, against, shrunk = zip(*names * len(labels), strict=True)
+    if thin := posterior.estimate.thin:  # a term of one coefficient has one test
+        for label, refitted in thin.p_values.items():
+            if posterior.layout.of_term(label).size == 1:
+                p_value[(np.array(terms) == label) & ~np.isnan(se)] = refitted
     frame = pd.DataFrame(
         {
             "class": pd.Index(labels).repeat(len(names)),

@@ -17,10 +17,16 @@ from ssanova.likelihood.estimate import ThinAxes
 _BETWEEN = np.linspace(0, 1, 16, endpoint=False)[:, None, None]  # points from one step to the next
 _NEGLIGIBLE_SHARE = 1e-4  # of a quantity's variance: so little of it may as well be normal
 _UNBOUNDING_SHARE = 0.25  # in axes without an end, so much makes a limit infinite
+_FAR = 4.0  # standard errors: a limit is then infinite if it moves two of its own at no cost
 _LOG_RANGE, _HALVINGS = 16.0, 14  # of the search for a multiplier
 _MOST_GAIN = 1.0  # in log-likelihood beyond the fit, so that its limits still hold it
 _TILT = 1e-7
 _KEY_RANGE = 2000.0  # holds arcsinh of any number
+
+
+def as_mid_p(deviance: FloatArray | float) -> FloatArray:
+    """No outcome is more extreme than a separated one, so its likelihood is its p-value: as χ²."""
+    return np.asarray(ndtri_exp(-deviance / 2 - np.log(2)) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +62,7 @@ class AxisLosses:
         self.steps, losses = arcs.transpose(0, 2, 3, 1).reshape(2, len(scales), -1)
         losses = (losses / scales[:, None]).clip(-_MOST_GAIN)
         losses -= losses.min(axis=1, keepdims=True)
-        # No outcome is more extreme than a separated one, so its likelihood is its mid-p value.
-        exact = ndtri_exp(-losses - np.log(2)) ** 2 / 2
+        exact = as_mid_p(2 * losses) / 2
         # Over many sparse levels the deviance is as much too large for χ² as this is too small.
         share = np.any(self.is_open, axis=1, keepdims=True) * (1 + 1 / n_tested) / 2
         self.losses = losses + share * (exact - losses)
@@ -88,6 +93,14 @@ class AxisLosses:
     def step_at(self, axis: int, root: float) -> float:
         """Where the signed root of the deviance is `root`, or else the end of the table."""
         return float(np.interp(root, self.roots[axis], self.steps[axis]))
+
+    @cached_property
+    def reach(self) -> FloatArray:
+        """(axes, 2): 0 at a closed end, else 1, or more where a small share of it moves far."""
+        ends = (
+            self.axes.steps[:, [0, -1]] ** 2 * (self.expansion.information / self.scales)[:, None]
+        )
+        return np.asarray(self.is_open * (ends / _FAR**2).clip(1))
 
     @cached_property
     def roots(self) -> FloatArray:
@@ -173,8 +186,8 @@ class Loadings:
         return np.array(margins)
 
     def is_unbounded(self, signs: IntArray | int) -> BoolArray:
-        is_open = self.losses.is_open[self.axes, (signs * self.loadings > 0).astype(np.intp)]
-        return self._summed(self.shares * is_open) > _UNBOUNDING_SHARE
+        sides = (signs * self.loadings > 0).astype(np.intp)
+        return self._summed(self.shares * self.losses.reach[self.axes, sides]) > _UNBOUNDING_SHARE
 
     def _solve(
         self,

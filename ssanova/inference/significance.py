@@ -5,7 +5,7 @@ the other terms have adjusted. Λ is a fixed reference and not the tuned penalty
 by looking at the same z. A few references, from stiff to flexible, are combined.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ from ssanova.inference.aliasing import n_aliased
 from ssanova.inference.posterior import Posterior
 from ssanova.inference.profiled import LargeTerm, adjusted, large_terms, solve_definite
 from ssanova.inference.profiles import AxisLosses
+from ssanova.likelihood.estimate import Estimate
 
 # Each reference frees this many times more features than the last, and counts this much less.
 _GROWTH, _DISCOUNT = 4, 0.5
@@ -52,6 +53,8 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
     if is_lost or (components[0].is_random and estimate.sandwich):
         return [np.nan] * (1 if mixing is None else len(mixing))
     places = estimate.layout.of_term(term)
+    if estimate.thin and term in estimate.thin.p_values and (mixing is None or len(places) == 1):
+        return [estimate.thin.p_values[term]]
     if not estimate.layout.is_dense(places):
         terms = large_terms(estimate.hessian, posterior.precision, places, mixing)
         return [_of_large_term(posterior, each) for each in terms]
@@ -68,7 +71,7 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
             loadings = (functions @ thin.directions[:, places]).reshape(len(thin.directions), -1)
             joint = AxisLosses(thin.axes, thin.scales, thin.expansion, len(own.score))
             own = _as_likelihood_ratio(own, joint, loadings.T)
-        return _combined(posterior, own, components, faint, df)
+        return _combined(estimate, own, components, faint, df)
 
     if mixing is None:
         return [tested(evidence, np.eye(len(places)))]
@@ -90,6 +93,15 @@ def p_values(posterior: Posterior, term: str, mixing: FloatArray | None = None) 
         )
         results.append(tested(alone, mixing[[start // size]]))
     return results
+
+
+def p_value_of_ratios(
+    estimate: Estimate, term: str, information: FloatArray, ratio: Callable[[FloatArray], float]
+) -> float:
+    """`ratio` gives the deviance that the term gains under a reference precision."""
+    evidence = _TermScore(np.zeros(len(information)), information, information)
+    components, faint = estimate.design.of_term(term), _FAINT * estimate.n
+    return _combined(estimate, evidence, components, faint, estimate.dispersion_df, ratio)
 
 
 def _evidence(posterior: Posterior, places: IntArray) -> _TermScore:
@@ -156,11 +168,12 @@ def _without_term(
 
 
 def _combined(
-    posterior: Posterior,
+    estimate: Estimate,
     evidence: _TermScore,
     components: Sequence[Component],
     faint: float,
     df: float,
+    ratio: Callable[[FloatArray], float] | None = None,
 ) -> float:
     """By the Cauchy rule, which holds however the references' p-values depend on each other."""
     sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
@@ -169,12 +182,13 @@ def _combined(
         freed.append(freed[-1] * _GROWTH)
     found = []
     for count in freed:
-        reference = _reference(evidence.information, components, count) + faint
-        root = np.linalg.cholesky(evidence.information + np.diag(reference))
+        reference = _reference(evidence.information, components, count)
+        root = np.linalg.cholesky(evidence.information + np.diag(reference + faint))
         white = evidence.transformed(solve_triangular(root, np.eye(len(root)), lower=True))
         square = white.variance @ white.variance
         traces = np.trace(white.variance), np.trace(square), np.vdot(square, white.variance)
-        found.append(_tail(posterior, df, float(white.score @ white.score), *map(float, traces)))
+        statistic = ratio(reference) if ratio else float(white.score @ white.score)
+        found.append(_tail(estimate, df, statistic, *map(float, traces)))
     weights = _DISCOUNT ** np.arange(len(found))
     cauchy = np.average(1 / np.tan(np.pi * np.clip(found, _LEAST_P, 1 - 1e-9)), weights=weights)
     return float(np.arctan2(1, cauchy) / np.pi)
@@ -210,12 +224,12 @@ def _of_large_term(posterior: Posterior, term: LargeTerm) -> float:
     first = term.size - series[1]
     second = first - 2 * series[2]
     return _tail(
-        posterior, posterior.df, statistic, first, second, (3 * second - first - 6 * series[3]) / 2
+        estimate, posterior.df, statistic, first, second, (3 * second - first - 6 * series[3]) / 2
     )
 
 
 def _tail(
-    posterior: Posterior,
+    estimate: Estimate,
     error_df: float,
     statistic: float,
     first: float,
@@ -225,12 +239,12 @@ def _tail(
     """P(Σ w_i χ²₁ > statistic), from Σw, Σw² and Σw³. It is exact where the w are equal."""
     if min(first, second, third) <= 0:
         return 1.0
-    if posterior.estimate.sandwich:  # Rao and Scott's second-order F
+    if estimate.sandwich:  # Rao and Scott's second-order F
         df = first**2 / second
         return float(fdtrc(df, df * error_df, statistic / first))
     scale, df = third / second, second * (second / third) ** 2
     # Matching three moments shifts the distribution, which is wrong near zero: there, match two.
     if statistic < first:
         scale, df = second / first, first**2 / second
-    value = df + (statistic - first) / scale
+    value = max(df + (statistic - first) / scale, 0.0)
     return float(chdtrc(df, value) if np.isinf(error_df) else fdtrc(df, error_df, value / df))

@@ -6,6 +6,7 @@ orthogonal in the information, so the loss is about the sum of theirs and a quad
 """
 
 import math
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -13,12 +14,15 @@ import numpy as np
 from scipy.linalg import eigh, polar
 
 from ssanova.arrays import BoolArray, FloatArray
+from ssanova.deferred import Deferred, known
 from ssanova.design import Description
 from ssanova.families import Derivatives, Family
 from ssanova.inference.aliasing import free_columns, without_ridge
 from ssanova.inference.linearised import blocks_of
+from ssanova.inference.ratio_tests import ratio_tests
 from ssanova.likelihood.estimate import Estimate, ThinAxes
 from ssanova.losses import Loss, RowBlock
+from ssanova.threads import single_threaded_blas
 
 # Of a logit. With more than 3½ events' information, Wald's limits cover as well as the profile's.
 _THIN_VARIANCE = 1 / 3.5
@@ -39,22 +43,57 @@ _REFINEMENTS = 2
 _STEEPEST = 1e9  # in place of what overflows
 
 
+@dataclass(frozen=True)
+class _FreePart:
+    """What the Hessian alone says of the unpenalized coefficients."""
+
+    information: FloatArray
+    inverse: FloatArray
+    blocks: FloatArray  # each function's covariance
+    pull: FloatArray  # of the ridge
+    is_held: bool
+    may_be_thin: bool
+
+
 def thin_axes(
     loss: Loss, estimate: Estimate, description: Description, is_survey: bool
+) -> Deferred[ThinAxes | None]:
+    """None where the information is ample. Rows in memory are kept, and read when it is wanted."""
+    if estimate.family.has_dispersion or estimate.serial:  # whose loss is itself a quadratic
+        return known(None)
+    free = _free_part(estimate, description)
+    if not (free.may_be_thin or _may_be_steep(estimate)):
+        return known(None)
+    if not loss.data.source.in_memory:
+        return known(_found(loss, estimate, description, free, is_survey))
+    # A copy, as columns may be the caller's own. The new loss holds no features meanwhile.
+    source = loss.data.source.map(lambda table: table.take(np.arange(len(table))))
+    loss = replace(loss, data=replace(loss.data, source=source))
+    description = replace(description, source=source)
+    return Deferred(partial(_found, loss, estimate, description, free, is_survey))
+
+
+@single_threaded_blas()
+def _found(
+    loss: Loss, estimate: Estimate, description: Description, free: _FreePart, is_survey: bool
 ) -> ThinAxes | None:
-    """None, without a pass over the rows, where the information is ample."""
-    if estimate.family.has_dispersion:
-        return None
     rows = _Passes(loss, estimate)
-    axes = _unpenalized_axes(rows, estimate, description)
+    axes = _unpenalized_axes(rows, estimate, free)
     axes = np.vstack([axes, _steepness(rows, estimate, axes)])
-    if not len(axes):
+    table = (axes, *_tabulated(rows, axes)) if len(axes) else None
+    if not (table and ThinAxes(*table).is_open.any()) and len(whole := _whole_fit(rows, estimate)):
+        table = whole, *_tabulated(rows, whole)
+    if not table:
         return None
-    table = axes, *_tabulated(rows, axes)
-    # A survey keeps its usual limits for a number's far rows, as design-based software does.
-    is_kept = ThinAxes(*table).is_open.any(axis=1) | _are_levels(axes, estimate, description)
-    is_kept |= not is_survey
-    return ThinAxes(*(each[is_kept] for each in table)) if is_kept.any() else None
+    found, are_levels = ThinAxes(*table), _are_levels(table[0], estimate, description)
+    is_open = found.is_open.any(axis=1)
+    if is_survey:  # which keeps its usual limits for a number's far rows, as other software does
+        is_kept = is_open | are_levels
+        axes, steps, losses, slopes = (each[is_kept] for each in table)
+        return ThinAxes(axes, steps, losses, slopes) if is_kept.any() else None
+    if (is_open & ~are_levels).any() and not estimate.groups:
+        return replace(found, p_values=ratio_tests(loss, estimate))
+    return found
 
 
 def _are_levels(axes: FloatArray, estimate: Estimate, description: Description) -> BoolArray:
@@ -71,9 +110,9 @@ def _are_levels(axes: FloatArray, estimate: Estimate, description: Description) 
     return np.asarray(squares @ in_numbers < _IN_NUMBERS * squares.sum(axis=1))
 
 
-def _unpenalized_axes(rows: "_Passes", estimate: Estimate, description: Description) -> FloatArray:
+def _free_part(estimate: Estimate, description: Description) -> _FreePart:
     places = estimate.layout.places[:, free_columns(estimate.design)]
-    flat, none = places.ravel(), np.empty((0, estimate.layout.n_dense))
+    flat = places.ravel()
     information = estimate.hessian.among(flat) + np.diag(without_ridge(estimate)[flat])
     if estimate.aliased is not None:  # no row moves along these, so they need only be kept out
         information += information.diagonal().mean() * (own := estimate.aliased[:, flat]).T @ own
@@ -83,19 +122,27 @@ def _unpenalized_axes(rows: "_Passes", estimate: Estimate, description: Descript
     blocks = np.einsum("aiaj->aij", covariance.reshape(*places.shape, *places.shape))
     # A boundary that separates many rows is informed by many, yet only the ridge stops it.
     pull = (estimate.precision * estimate.coefficients)[flat]
-    is_held = pull @ inverse @ pull > _HELD**2
-    if not is_held and _largest_variance(blocks, estimate, description) < _THIN_VARIANCE:
+    is_held = bool(pull @ inverse @ pull > _HELD**2)
+    may_be_thin = is_held or _largest_variance(blocks, estimate, description) >= _THIN_VARIANCE
+    return _FreePart(information, inverse, blocks, pull, is_held, may_be_thin)
+
+
+def _unpenalized_axes(rows: "_Passes", estimate: Estimate, free: _FreePart) -> FloatArray:
+    places = estimate.layout.places[:, free_columns(estimate.design)]
+    flat, none = places.ravel(), np.empty((0, estimate.layout.n_dense))
+    if not free.may_be_thin:
         return none
+    information, pull, is_held = free.information, free.pull, free.is_held
     if is_held:
         steeper = np.zeros((1, estimate.layout.n_dense))
         steeper[0, flat] = estimate.coefficients[flat]
         if rows.along(steeper, np.zeros(1), np.full((1, 1), _FIRST_STEPS[-_N_FAR]))[0].item() < 0:
             pull = information @ steeper[0, flat]  # the fit itself separates every row
 
-    thinness, vectors = eigh(rows.weighted_by_variance(blocks.sum(axis=0)), information)
+    thinness, vectors = eigh(rows.weighted_by_variance(free.blocks.sum(axis=0)), information)
     most = max(_MOST_AXES // len(places) ** 2, _FEWEST_AXES)
     axes: FloatArray = vectors[:, thinness > _THIN_VARIANCE][:, -most:].T
-    left = inverse @ pull - axes @ pull @ axes
+    left = free.inverse @ pull - axes @ pull @ axes
     if left @ pull > _HELD**2:
         axes = np.vstack([axes, left / np.sqrt(left @ pull)])
     if not len(axes):
@@ -127,23 +174,38 @@ def _steepness(rows: "_Passes", estimate: Estimate, others: FloatArray) -> Float
 
     So it does where a curve separates the classes, as the rows far from its boundary weigh nothing.
     """
+    if _may_be_steep(estimate):
+        rest, foreseen = _fit_beside(estimate, others)
+        if _is_missed(rows.along(rest[None], np.zeros(1), -np.ones((1, 1)))[0, 0, 0], foreseen):
+            return np.asarray(rest[None] / np.sqrt(2 * foreseen))
+    return others[:0]
+
+
+def _whole_fit(rows: "_Passes", estimate: Estimate) -> FloatArray:
+    """The fit as an axis, if it gets every row right. Among many predictors, no other need."""
+    fit = estimate.coefficients[None, : estimate.layout.n_dense]
+    if rows.along(fit, np.zeros(1), _FIRST_STEPS[None, -1:])[0].item() > _NO_RISE - estimate.loss:
+        return fit[:0]
+    return np.asarray(fit / np.sqrt(fit @ estimate.hessian.dense @ fit.T))
+
+
+def _may_be_steep(estimate: Estimate) -> bool:
+    return _is_missed(estimate.constant_loss - estimate.loss, _fit_beside(estimate, np.empty(0))[1])
+
+
+def _fit_beside(estimate: Estimate, axes: FloatArray) -> tuple[FloatArray, float]:
+    """Less its part along these axes, or else the constants; and the gain foreseen from that."""
     layout, hessian = estimate.layout, estimate.hessian.dense
     fit = estimate.coefficients[: layout.n_dense]
+    if not len(axes):
+        axes = np.equal.outer(layout.places[:, 0], np.arange(len(fit))) * 1.0
+    pulls = axes @ hessian
+    rest = fit - np.linalg.lstsq(pulls @ axes.T, pulls @ fit, rcond=None)[0] @ axes
+    return rest, float(rest @ hessian @ rest) / 2
 
-    def beside(axes: FloatArray) -> tuple[FloatArray, float]:
-        pulls = axes @ hessian
-        rest = fit - np.linalg.lstsq(pulls @ axes.T, pulls @ fit, rcond=None)[0] @ axes
-        return rest, float(rest @ hessian @ rest) / 2
 
-    def is_missed(gain: float, foreseen: float) -> bool:
-        return gain > _MISSED * (foreseen + 1)
-
-    constants = np.equal.outer(layout.places[:, 0], np.arange(len(fit))) * 1.0
-    if is_missed(estimate.constant_loss - estimate.loss, beside(constants)[1]):
-        rest, foreseen = beside(others if len(others) else constants)
-        if is_missed(rows.along(rest[None], np.zeros(1), -np.ones((1, 1)))[0, 0, 0], foreseen):
-            return np.asarray(rest[None] / np.sqrt(2 * foreseen))
-    return np.empty((0, len(fit)))
+def _is_missed(gain: float, foreseen: float) -> bool:
+    return gain > _MISSED * (foreseen + 1)
 
 
 def _largest_variance(blocks: FloatArray, estimate: Estimate, description: Description) -> float:

@@ -1,12 +1,13 @@
 """A fitted penalized likelihood, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ssanova.algebra import BlockMatrix, Layout
 from ssanova.arrays import BoolArray, FloatArray
+from ssanova.deferred import Deferred, known
 from ssanova.design import Design
 from ssanova.families import Family
 from ssanova.likelihood.overdispersion import CountDispersion
@@ -54,6 +55,7 @@ class ThinAxes:
     steps: FloatArray  # (axes, points), in order: the multiples of a direction added to the fit
     losses: FloatArray  # the rise of the loss at each
     slopes: FloatArray  # and its derivative
+    p_values: Mapping[str, float] = field(default_factory=dict)  # by term, if found by refits
 
     @property
     def is_open(self) -> BoolArray:
@@ -104,12 +106,16 @@ class Estimate:
     widening: Widening | None = None  # as a file fixed it; else it is found when first needed
     groups: GroupModel | None = None  # if random terms were integrated out
     aliased: FloatArray | None = None  # (directions, dense coefficients) that move no row
-    thin: ThinAxes | None = None
+    find_thin: Deferred[ThinAxes | None] = field(default_factory=lambda: known(None))
     serial: SerialModel | None = None  # if so, the loss is that of the noise's innovations
 
     @property
     def design(self) -> Design:
         return self.layout.design
+
+    @property
+    def thin(self) -> ThinAxes | None:
+        return self.find_thin()
 
     @property
     def is_dispersion_profiled(self) -> bool:
@@ -191,7 +197,9 @@ class Estimate:
             sandwich=self.sandwich and replace(self.sandwich, meat=square(self.sandwich.meat)),
             groups=self.groups and replace(self.groups, adjustment=square(self.groups.adjustment)),
             aliased=None if self.aliased is None else columns(self.aliased),
-            thin=self.thin and replace(self.thin, directions=columns(self.thin.directions)),
+            find_thin=Deferred(
+                lambda: self.thin and replace(self.thin, directions=columns(self.thin.directions))
+            ),
             serial=self.serial
             and replace(self.serial, information_move=square(self.serial.information_move)),
         )

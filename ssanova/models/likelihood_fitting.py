@@ -116,7 +116,7 @@ def _with_degeneracies(
     rounding = np.finfo(np.float64).eps * 2 * estimate.constant_loss / estimate.n
     dispersion = max(estimate.dispersion, float(rounding) * estimate.family.has_dispersion)
     estimate = replace(estimate, dispersion=dispersion, aliased=aliased_directions(estimate))
-    return replace(estimate, thin=thin_axes(loss, estimate, description, is_survey))
+    return replace(estimate, find_thin=thin_axes(loss, estimate, description, is_survey))
 
 
 def _options(

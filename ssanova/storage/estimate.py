@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ssanova.algebra import BlockMatrix, Layout
 from ssanova.arrays import FloatArray
+from ssanova.deferred import known
 from ssanova.design import Design
 from ssanova.errors import DataError
 from ssanova.families import FAMILIES, Family, Multinomial
@@ -68,7 +69,7 @@ def write_estimate(estimate: Estimate) -> Document:
         "count_dispersion": estimate.count_dispersion and asdict(estimate.count_dispersion),
         "groups": estimate.groups and asdict(estimate.groups),
         "aliased": estimate.aliased,
-        "thin": estimate.thin and asdict(estimate.thin),
+        "thin": estimate.thin and _write_thin(estimate.thin),
         "serial": estimate.serial and asdict(estimate.serial),
         "survey": sandwich
         and {
@@ -110,7 +111,7 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         count_dispersion=node["count_dispersion"].optional(_read_count_dispersion),
         sandwich=node["survey"].optional(lambda own: _read_survey(own, layout.n_dense)),
         aliased=node["aliased"].optional(lambda own: own.array(None, layout.n_dense)),
-        thin=node["thin"].optional(lambda own: _read_thin(own, layout.n_dense)),
+        find_thin=known(node["thin"].optional(lambda own: _read_thin(own, layout.n_dense))),
         groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
         serial=node["serial"].optional(lambda own: _read_serial(own, layout.n_dense)),
         widening=Widening(vector("interval_precision"), vector("band_precision")),
@@ -209,11 +210,17 @@ def _read_count_dispersion(node: Node) -> CountDispersion:
     return CountDispersion(node["value"].number(), node["df"].positive(), node["is_clear"].flag())
 
 
+def _write_thin(thin: ThinAxes) -> Document:
+    return asdict(thin) | {"p_values": [{"term": t, "p": p} for t, p in thin.p_values.items()]}
+
+
 def _read_thin(node: Node, n_dense: int) -> ThinAxes:
     directions = node["directions"].array(None, n_dense)
     steps = node["steps"].array(len(directions), None)
     node.need(len(steps) > 0 and steps.shape[1] > 1)
-    return ThinAxes(directions, steps, *(node[k].array(*steps.shape) for k in ("losses", "slopes")))
+    losses, slopes = (node[key].array(*steps.shape) for key in ("losses", "slopes"))
+    p_values = {each["term"].text(): each["p"].number() for each in node["p_values"]}
+    return ThinAxes(directions, steps, losses, slopes, p_values)
 
 
 def _read_serial(node: Node, n_dense: int) -> SerialModel:

@@ -97,7 +97,17 @@ def test_a_small_level_without_events_is_no_discovery(people, empty, coding):
     few = people.index[people["y"] != empty][:4]
     people["rare"] = people.index.isin(few).astype(coding)
     fit = ssanova.polychotomous("y ~ rare", people, weights="w", reference="b")
-    table, rows = pd.crosstab(people["y"], people["rare"]), fit.coefficients.query("term == 'rare'")
-    for name, p in zip(rows["class"], rows["p_value"], strict=True):
-        assert p > min(0.1, 0.8 * stats.fisher_exact(table.loc[["b", name]]).pvalue)
-    assert fit.anova()["p_value"].item() > 0.07  # the exact test of the table gives 0.1 or more
+    # The G test of the weighted shares, each level at Kish's effective size.
+    weights = people.pivot_table("w", "y", "rare", "sum", fill_value=0)
+    table = weights * weights.sum() / (people["w"] ** 2).groupby(people["rare"]).sum()
+
+    def g_test(classes):
+        return stats.chi2_contingency(table.loc[classes], correction=False, lambda_=0)
+
+    found = fit.coefficients.query("term == 'rare'").set_index("class")["p_value"]
+    [other] = {"a", "c"} - {empty}
+    assert found[other] == pytest.approx(g_test(["b", other]).pvalue, rel=0.02)
+    # No table is more extreme than an empty cell's, so its likelihood is its mid-p value.
+    assert found[empty] == pytest.approx(np.exp(-g_test(["b", empty]).statistic / 2), rel=0.12)
+    whole = g_test(list("abc")).pvalue
+    assert 0.05 < whole < fit.anova()["p_value"].item() < 1.25 * whole

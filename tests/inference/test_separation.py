@@ -1,5 +1,7 @@
 """Levels with few events, and separated classes, against profile likelihoods found with SciPy."""
 
+import pickle
+
 import dask.dataframe as dd
 import matplotlib.pyplot as plt
 import numpy as np
@@ -162,7 +164,16 @@ def test_complete_separation_by_a_combination(n, formula):
     fit = ssanova.regression(formula, rows.assign(y=rows["a"] + rows["b"] > 0), family="binomial")
     table = fit.anova()
     assert table["note"].tolist() == ["separated", "separated", ""]
-    assert table["p_value"][:2].max() < (0.05 if n == 40 else 1e-10) and table["p_value"][2] > 0.05
+    y, columns = (rows["a"] + rows["b"] > 0).to_numpy(), rows.assign(constant=1.0)
+    ratios = [2 * least_loss(columns.drop(columns=own).to_numpy(), y, "binomial") for own in "ab"]
+    # The mid-p value: the chance of this very outcome under the best fit without the term.
+    expected = np.exp(-np.array(ratios) / 2).clip(1e-300)
+    # A smooth term's statistic is the same, and its tail is that of a weighted sum of χ².
+    within = 0.01 if "linear" in formula else 0.15
+    assert np.log(table["p_value"][:2].to_numpy()) == pytest.approx(np.log(expected), rel=within)
+    assert table["p_value"][2] > 0.5
+    if "linear" in formula:
+        assert fit.coefficients["p_value"][1:].tolist() == table["p_value"].tolist()
     row = fit.contrast({"a": [1], "b": [0], "c": [0]}, {"a": [0], "b": [0], "c": [0]}).iloc[0]
     assert 3 < row["lower"] < row["estimate"] and row["upper"] == np.inf
 
@@ -172,6 +183,83 @@ def test_separation_by_a_curve():
     fit = ssanova.regression("y ~ x + z", rows.assign(y=rows["x"].abs() > 1), family="binomial")
     assert fit.anova()["p_value"][0] < 1e-10 and fit.anova()["p_value"][1] > 0.05
     assert fit.intervals({"x": [0], "z": [0]})["upper"].item() < 0.05
+    curve = fit.components().query("term == 'x'")
+    assert np.isinf(curve["upper"][curve["x"].abs() > 1.1]).all()
+    assert np.isinf(curve["lower"][curve["x"].abs() < 0.7]).all()
+
+
+def test_a_wide_table_that_is_fitted_without_error_is_separated():
+    generator = np.random.default_rng(2)
+    rows = pd.DataFrame(generator.normal(size=(70, 25))).add_prefix("x")
+    rows["y"] = rows["x0"] ** 2 + rows["x1"] > generator.normal(1, 1, 70)
+    fit = ssanova.polychotomous("y ~ .", rows)
+    assert (fit.predict(rows) == rows["y"]).all() and "separated by" in str(fit)
+
+
+def test_tests_by_refits_are_saved_and_come_from_dask_too(tmp_path):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=list("ab"))
+    rows["y"], formula = rows["a"] + rows["b"] > 0, "y ~ linear(a) + linear(b)"
+    fit = ssanova.regression(formula, rows, family="binomial")
+    fit.save(tmp_path / "fit")
+    spread = ssanova.regression(formula, dd.from_pandas(rows, npartitions=2), family="binomial")
+    for other in (ssanova.load(tmp_path / "fit"), spread):
+        np.testing.assert_allclose(other.anova()["p_value"], fit.anova()["p_value"], rtol=0.02)
+
+
+def test_limits_found_later_ignore_changes_to_the_data_and_pickle_no_rows():
+    x = np.random.default_rng(0).normal(size=2000)
+    columns = {"x": x, "y": 1.0 * (x > 0)}
+    early, late, pickled = (
+        ssanova.regression("y ~ linear(x)", columns, family="binomial") for _ in range(3)
+    )
+    expected, middle = early.coefficients, x[1000:1002].tobytes()
+    x[:], columns["y"][:] = 0, 0
+    packed = pickle.dumps(pickled)
+    assert middle not in packed
+    for fit in (late, pickle.loads(packed)):
+        pd.testing.assert_frame_equal(fit.coefficients, expected)
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_an_overdispersed_level_without_events_has_the_quasi_likelihood_limit(family):
+    generator, rows = np.random.default_rng(0), arms((0, 0, 0), 200)
+    if family == "poisson":
+        y, size, options = generator.negative_binomial(1, 1 / 6, 400), 1, {}
+    else:
+        y, size = generator.binomial(20, generator.beta(1, 4, 400)), 20
+        options = {"trials": np.full(600, size)}
+    rows.loc[:399, "y"] = y
+    dispersion = y.var() / y.mean() / (1 - y.mean() / size * (family == "binomial"))
+    fit = ssanova.regression("y ~ arm", rows, family=family, **options)
+    limits = fit.intervals(ARMS).loc[2, ["lower", "upper"]].tolist()
+    assert limits == [0, pytest.approx(dispersion * MID_P / 200 / size, rel=0.1)]
+    assert 1e-70 < fit.anova()["p_value"].item() < 1e-30  # without the dispersion, under 1e-150
+
+
+def test_a_level_of_whole_groups_without_events():
+    generator, group = np.random.default_rng(0), np.arange(600) // 20
+    rows = arms((0, 0, 0), 200).assign(g=group)
+    rows["y"] = (generator.logistic(size=600) < generator.normal(-1, 1.5, 30)[group]) & (group < 20)
+    events, (nodes, weights) = (
+        rows.groupby("g")["y"].sum().to_numpy(),
+        special.roots_hermitenorm(60),
+    )
+
+    def least(means):
+        """Of the marginal likelihood, by quadrature."""
+
+        def loss(p):
+            f = np.repeat(means(p), 10)[:, None] + p[2] * nodes
+            return -np.log(np.exp(events[:, None] * f - 20 * np.logaddexp(0, f)) @ weights).sum()
+
+        return optimize.minimize(loss, [-1, -1, 1]).fun
+
+    fit = ssanova.regression("y ~ arm + random(g)", rows, family="binomial")
+    row, best = fit.coefficients.iloc[2], least(lambda p: [p[0], p[1], -40])
+    assert row["lower"] == -np.inf
+    assert PROFILE < least(lambda p: [p[0], p[1], p[0] + row["upper"]]) - best < 1.2 * EXACT
+    ratio = 2 * (least(lambda p: [p[0]] * 3) - best)
+    assert stats.chi2.isf(fit.anova()["p_value"][0], 2) == pytest.approx(ratio, rel=0.25)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Awkward data give a sound fit or a named error, never NaN or a failed factorisation."""
 
+import re
 import warnings
 
 import numpy as np
@@ -122,10 +123,13 @@ def test_any_small_problem_fits_or_is_refused(seed, n, terms, kind, family, crit
             return
         assert np.isfinite(fit.decision_function(frame)).all(axis=None)
         parts = fit.components(frame)
-        notes = parts["note"] if "note" in parts else pd.Series("", parts.index)
-        is_lost = (
-            notes.str.endswith("inestimable")
-            | (parts["term"] == "(intercept)") & notes.ne("").any()
-        )
-        assert np.isfinite(parts["se"][~is_lost.to_numpy()]).all()
+        # An error may be lacking only where the main effects' own columns are dependent.
+        columns = pd.get_dummies(frame[re.findall(r"\b[abg]\b", terms) or ["k"]], drop_first=True)
+        columns = columns.loc[:, columns.nunique() > 1].astype(float)
+        columns = ((columns - columns.mean()) / columns.std()).assign(constant=1.0)
+        is_dependent = np.linalg.matrix_rank(columns, tol=1e-4) < columns.shape[1]
+        is_lost = parts["se"].isna()
+        assert np.isfinite(parts["se"][~is_lost]).all() and (is_dependent or not is_lost.any())
+        if terms in ("a*b", "a*g", "g*b*a") and not select:
+            assert is_lost.any() == is_dependent
         assert fit.formula in str(fit)
