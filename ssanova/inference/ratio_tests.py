@@ -51,8 +51,9 @@ def ratio_tests(loss: Loss, estimate: Estimate) -> dict[str, float]:
         return at.coefficients, float(deviance) / estimate.dispersion
 
     def ratio(term: str, without: tuple[FloatArray, float], reference: FloatArray) -> float:
-        gain = max(without[1] - refit(term, reference, without[0])[1], 0.0)
-        return float(as_mid_p(gain)) if is_complete else gain
+        gain = without[1] - refit(term, reference, without[0])[1]
+        # The exact two-sided p-value is twice the mid-p one.
+        return float(as_mid_p(max(gain - np.log(4), 0.0))) if is_complete else max(gain, 0.0)
 
     found = {}
     for term in terms:

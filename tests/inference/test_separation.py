@@ -166,8 +166,8 @@ def test_complete_separation_by_a_combination(n, formula):
     assert table["note"].tolist() == ["separated", "separated", ""]
     y, columns = (rows["a"] + rows["b"] > 0).to_numpy(), rows.assign(constant=1.0)
     ratios = [2 * least_loss(columns.drop(columns=own).to_numpy(), y, "binomial") for own in "ab"]
-    # The mid-p value: the chance of this very outcome under the best fit without the term.
-    expected = np.exp(-np.array(ratios) / 2).clip(1e-300)
+    # The exact p-value: twice the chance of this very outcome under the best fit without the term.
+    expected = (2 * np.exp(-np.array(ratios) / 2)).clip(1e-300)
     # A smooth term's statistic is the same, and its tail is that of a weighted sum of χ².
     within = 0.01 if "linear" in formula else 0.15
     assert np.log(table["p_value"][:2].to_numpy()) == pytest.approx(np.log(expected), rel=within)
@@ -259,7 +259,8 @@ def test_a_level_of_whole_groups_without_events():
     assert row["lower"] == -np.inf
     assert PROFILE < least(lambda p: [p[0], p[1], p[0] + row["upper"]]) - best < 1.2 * EXACT
     ratio = 2 * (least(lambda p: [p[0]] * 3) - best)
-    assert stats.chi2.isf(fit.anova()["p_value"][0], 2) == pytest.approx(ratio, rel=0.25)
+    # Thirty groups in three arms leave 27 degrees of freedom.
+    assert 0.5 < fit.anova()["p_value"][0] / stats.f.sf(ratio / 2, 2, 27) < 2
 
 
 @pytest.fixture
