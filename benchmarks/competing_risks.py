@@ -98,6 +98,7 @@ def _hazard_ratios() -> Iterator[Table]:
         "hazard ratios of 1 for a normal variable and −0.7 for treatment. Bias is the larger of "
     )
     note += "the two. The test is at 5%, over a third of the cohorts of all four cases."
+    note += " After a wait, a bias has a Monte Carlo error of 0.9."
     yield Table("Log hazard ratios", [*biases, *coverages, size], note, figure="%")
 
 
