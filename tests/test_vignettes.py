@@ -142,6 +142,16 @@ def test_forecasting(run):
     assert effects["ratio"].between(0.76, 0.86).all() and effects["ratio_upper"].max() < 1
 
 
+def test_repeated_measures(run):
+    results = run("repeated_measures")
+    errors = results["slopes"]["se"]
+    assert errors["an intercept each"] == pytest.approx(errors["a line each"] / 2, rel=0.1)
+    curves, intercepts = results["gains"].values()
+    assert (curves["lower"] > 0).tolist() == [False, True, True] and intercepts["lower"][2] > 0
+    widths = [(each["upper"] - each["lower"]).mean() for each in (intercepts, curves)]
+    assert 0.4 < widths[0] / widths[1] < 0.6
+
+
 def test_lakes(run):
     results = run("lakes")
     calcium, place, interaction = results["terms"]["p_value"]

@@ -33,6 +33,7 @@ VIGNETTES = {  # in reading order, with what the index says of each
     "clouds": "`msvm` with composite variables and costs, on simulated and real satellite data",
     "retinopathy": "two classes, an interaction and odds ratios",
     "ozone": "`regression` with a periodic term, interactions and selection",
+    "repeated_measures": "random intercepts, slopes and curves, and why each changes an error",
     "forecasting": "a trend and a season, forecasts, and `ar1()` for an honest test",
     "lakes": "a thin-plate map",
     "flchain": "`competing_risks` on censored follow-up: hazard ratios, risks and validation",

@@ -10,6 +10,7 @@ from scipy import stats
 import ssanova
 from ssanova.errors import FormulaError
 from ssanova.frames import read_training
+from ssanova.mixed import variances
 from ssanova.table import PART_ROWS
 
 SLEEP = "Reaction ~ linear(Days)*random(Subject)"
@@ -49,6 +50,23 @@ def test_large_counts_get_about_the_t_test_of_the_groups_logarithms():
     fit = ssanova.regression("y ~ arm + random(g)", rows, family="poisson")
     found = fit.coefficients.iloc[1]
     assert found["upper"] - found["lower"] == pytest.approx(exact.high - exact.low, rel=0.03)
+
+
+def test_laplaces_gradient_is_that_of_its_value_beside_a_curve(monkeypatch):
+    search, gaps = variances.lowest_point, []
+
+    def checked(surface, start, *others):
+        steps = 1e-3 * np.eye(len(start))[:4]
+        rises = [(surface(start + step)[0] - surface(start - step)[0]) / 2e-3 for step in steps]
+        gaps.append(surface(start)[1][:4] - rises)
+        return search(surface, start, *others)
+
+    monkeypatch.setattr(variances, "lowest_point", checked)
+    formula = "poisson ~ z + linear(x)*random(g)"
+    rows = grouped(0).assign(poisson=lambda d: d["poisson"] + (20 * (d["z"] - 0.5) ** 2).round())
+    fit = ssanova.regression(formula, rows, family="poisson", criterion="reml")
+    assert fit.smoothing["edf"][0] > 0.5
+    assert np.abs(gaps).max() < 1e-3
 
 
 def test_the_order_of_an_interaction_does_not_matter():

@@ -61,6 +61,21 @@ def test_a_file_keeps_them_unless_one_is_small(rows, tmp_path):
         ssanova.regression("y ~ random(a, b)", rows[4:]).save(path)
 
 
+def test_scikit_learn_predicts_held_out_combinations(rows):
+    selection = pytest.importorskip("sklearn.model_selection")
+    model = pytest.importorskip("ssanova.sklearn").SSANOVARegressor("linear(x)*random(a, b)")
+    split = (rows["cell"] > 0).to_numpy()
+    halves = [(np.flatnonzero(split), np.flatnonzero(~split))]
+    found = selection.cross_validate(
+        model, rows[["a", "b", "x"]], rows["y"], cv=halves, scoring="neg_mean_squared_error"
+    )
+    constant, slope = ssanova.regression("y ~ linear(x)*random(cell)", rows[split]).coefficients[
+        "estimate"
+    ]
+    errors = (rows["y"] - constant - slope * rows["x"])[~split]
+    assert_allclose(-found["test_score"], np.mean(errors**2), rtol=1e-4)
+
+
 def test_a_column_of_the_same_name_is_refused(rows):
     with pytest.raises(FormulaError, match="called 'a:b', as a column is"):
         ssanova.regression("y ~ random(a, b)", rows.assign(**{"a:b": 1}))
