@@ -18,6 +18,7 @@ SECTIONS = (
     "regression",
     "svm",
     "competing_risks",
+    "groups",
     "series",
     "clusters",
     "coverage",

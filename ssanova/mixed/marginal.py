@@ -50,6 +50,7 @@ class MarginalLoss(AdaptiveLoss):
     parameters: FloatArray
     selects: bool  # whether a random term may be dropped
     latest: _Latest = field(repr=False)
+    _cross: list[FloatArray] = field(default_factory=list, init=False)  # of the last Hessian
 
     @property
     def bare(self) -> Loss:
@@ -96,11 +97,14 @@ class MarginalLoss(AdaptiveLoss):
             except FloatingPointError:
                 return replace(reuse or self.expand(0 * coefficients), loss=np.inf)
             whole = modes.coefficients
-            if reuse:
-                self.latest.effects, score = whole[dense:], modes.score[:dense]
+            if reuse and self._cross:
+                # Without the modes' last step, Newton's last steps would swing to and fro.
+                score = modes.score[:dense] - modes.step @ self._cross[0]
+                self.latest.effects = whole[dense:] + modes.step
                 return replace(reuse, coefficients=coefficients, loss=modes.loss, score=score)
         joint = self.joint.expand(whole)
         reduced, self.latest.effects = integrated(joint, self.joint.layout, self._precisions)
+        self._cross[:] = [joint.hessian.cross]
         if self.family.is_quadratic:
             self._exact.append(reduced)
         return reduced

@@ -22,6 +22,7 @@ class Modes:
     loss: float  # with the groups' penalty
     score: FloatArray  # of the loss alone
     curvature: Elimination  # S: the groups' Hessian, with their prior
+    step: FloatArray  # in the groups' effects: what is left to go
 
 
 def group_modes(joint: Loss, precisions: Sequence[FloatArray], start: FloatArray) -> Modes:
@@ -53,12 +54,13 @@ def group_modes(joint: Loss, precisions: Sequence[FloatArray], start: FloatArray
             curvature = Elimination(
                 hessian.plus_in_groups(precisions), np.zeros(len(trial) - dense)
             )
-            best = Modes(trial, loss, layout.flat(score), curvature)
-            white = curvature.whiten((best.score - pull)[dense:])
+            score = layout.flat(score)
+            white = curvature.whiten((score - pull)[dense:])
+            best = Modes(trial, loss, score, curvature, curvature.finish(white))
             unit = 2 * loss / joint.data.n if joint.family.has_dispersion else 1.0
             if white @ white <= 2 * _TOLERANCE * unit:
                 break
-            trial = trial + np.pad(curvature.finish(white), (dense, 0))
+            trial = trial + np.pad(best.step, (dense, 0))
     if best is None:
         raise FloatingPointError("the loss overflows at these coefficients")
     return best

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ssanova
+from benchmarks.groups import simulate
 from ssanova.errors import FormulaError
 from ssanova.frames import read_training
 from ssanova.mixed import variances
@@ -67,6 +68,15 @@ def test_laplaces_gradient_is_that_of_its_value_beside_a_curve(monkeypatch):
     fit = ssanova.regression(formula, rows, family="poisson", criterion="reml")
     assert fit.smoothing["edf"][0] > 0.5
     assert np.abs(gaps).max() < 1e-3
+
+
+def test_newtons_last_steps_settle_though_the_modes_barely_move():
+    fit = ssanova.regression(
+        "y ~ arm + linear(t) + random(g)",
+        simulate(223, "binomial", 10, 10, 1, 0),
+        family="binomial",
+    )
+    assert fit.tuning.converged
 
 
 def test_the_order_of_an_interaction_does_not_matter():
