@@ -2,7 +2,10 @@
 
 Agreement is with `lmer`'s REML and `glmer`'s Laplace fits, on real data. `glmer` is run with
 `tolPwrss = 1e-13` there, since its default stops short enough to move its errors on pbcseq by up to
-12%; it is timed at its defaults. The other data are simulated. Tests have groups of 10 rows. Each
+12%; it is timed at its defaults. The overdispersed counts of epil are fitted with `dispersion=1`,
+as `glmer` has them.
+
+The other data are simulated. Tests have groups of 10 rows. Each
 rate of rejection is from 400 runs, and has a standard error of 1.1. The Gaussian treatment's test
 is the exact t test of the groups' means, so its distance from 5 is chance alone.
 """

@@ -94,12 +94,6 @@ def functions_of_time(formula: Formula, time: str) -> dict[str, Expression]:
                 f"linear({time}) or a function of it alone, and x:{time} for an effect that changes"
             )
         found[factor.names[0]] = factor.variables[0]
-    for term in formula.terms:
-        if term.is_random and any(factor.names[0] in found for factor in term.factors):
-            raise FormulaError(
-                f"{term.label} cannot be fitted: a random effect cannot change with the time "
-                f"{time!r}; leave that interaction out, or write the groups as nominal()"
-            )
     return found
 
 

@@ -9,7 +9,6 @@ from scipy import stats
 
 import ssanova
 from benchmarks.groups import simulate
-from ssanova.errors import FormulaError
 from ssanova.frames import read_training
 from ssanova.mixed import variances
 from ssanova.table import PART_ROWS
@@ -93,12 +92,6 @@ def test_the_summary_says_what_chose_what():
     assert "follow from the λs given" in str(again) and "REML" not in str(again)
     text = str(ssanova.regression("poisson ~ arm + random(g)", rows, family="poisson"))
     assert "(Laplace) chose the random terms' variances\n" in text and "fixed λ" not in text
-
-
-def test_a_random_effect_that_changes_with_time_is_refused_by_name():
-    rows = grouped(0)
-    with pytest.raises(FormulaError, match=r"x:random\(g\) cannot be fitted"):
-        ssanova.competing_risks("arm ~ x*random(g)", rows, time="x", censored=0)
 
 
 def test_no_part_has_fewer_rows_than_half_the_groups():
