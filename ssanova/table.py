@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -40,7 +40,7 @@ class Table:
         """What each row's loss is multiplied by."""
         return self.counts * self.weights
 
-    @property
+    @cached_property
     def trials(self) -> FloatArray:
         """How many binomial trials each row holds; one, for any other response."""
         return np.broadcast_to(self.roles.get("trials", 1.0), len(self))

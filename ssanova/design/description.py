@@ -52,8 +52,7 @@ class Description:
         """A key that sorts variables by their data, whatever their units. Names only break ties."""
         measure = self.measure(name)
         has_shape = len(measure.offsets) > 2 and not self.schema.variables[name].is_categorical
-        heaping = 0.0 if measure.is_binned else float(measure.weights @ measure.weights)
-        return round(measure.kurtosis, 6) if has_shape else np.inf, round(heaping, 9), name
+        return round(measure.kurtosis, 6) if has_shape else np.inf, round(measure.heaping, 9), name
 
     def sample(self, names: tuple[str, ...]) -> JointSample:
         if names not in self._samples:

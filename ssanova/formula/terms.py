@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from ssanova.formula.expressions import Column, Expression, written
 from ssanova.kernels.kernel import Kernel
@@ -19,7 +20,7 @@ class Factor:
     variables: tuple[Expression, ...]
     options: tuple[tuple[str, float], ...] = ()
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """The labels of the variables that its kernel sees."""
         labels = tuple(variable.label for variable in self.variables)
@@ -50,7 +51,7 @@ class Term:
     def is_random(self) -> bool:
         return any(factor.kernel.is_random for factor in self.factors)
 
-    @property
+    @cached_property
     def label(self) -> str:
         return ":".join(factor.label for factor in self.factors)
 
@@ -62,11 +63,11 @@ class Series:
     time: Expression
     by: Column | None = None
 
-    @property
+    @cached_property
     def label(self) -> str:
         return f"ar1({written(self.time)}{f', by={written(self.by)}' if self.by else ''})"
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return (*self.time.columns, *(self.by.columns if self.by else ()))
 
@@ -81,12 +82,12 @@ class Formula:
     offsets: tuple[Expression, ...] = ()
     series: Series | None = None
 
-    @property
+    @cached_property
     def factors(self) -> tuple[Factor, ...]:
         """The distinct factors, in order of appearance."""
         return tuple(dict.fromkeys(factor for term in self.terms for factor in term.factors))
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that prediction needs: those of the terms and the offsets."""
         variables = [variable for factor in self.factors for variable in factor.variables]

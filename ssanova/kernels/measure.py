@@ -46,10 +46,15 @@ class Measure:
         return float(self.weights @ np.square(self._standardised**2))
 
     @cached_property
+    def heaping(self) -> float:
+        """The chance that two rows have the same value."""
+        return 0.0 if self.is_binned else float(self.weights @ self.weights)
+
+    @cached_property
     def _standardised(self) -> FloatArray:
         return np.asarray((self.offsets - self.weights @ self.offsets) / (self.deviation or 1.0))
 
-    @property
+    @cached_property
     def bulk_width(self) -> float:
         """The range of the central 80% of the distinct values, which no outlier can stretch."""
         if 2 < len(self.offsets) <= 10:  # too few to trim both ends
@@ -64,9 +69,10 @@ class Measure:
 
     def knots(self, most: int) -> FloatArray:
         """Offsets at equal quantiles of the distinct values, or all of them if they are few."""
-        knots = self.offsets.copy()
-        if len(knots) > most:
-            knots = np.interp(np.linspace(0, 1, most), self.ranks, self.offsets)
+        if len(self.offsets) > most:
+            knots = np.interp(np.arange(most) / (most - 1), self.ranks, self.offsets)
+        else:
+            knots = self.offsets.copy()
         knots[0], knots[-1] = 0.0, self.width
         return np.unique(knots.clip(0.0, self.width))
 
