@@ -98,7 +98,7 @@ def test_residuals_need_rows_and_trials(people):
     assert_allclose(fit.residuals(), fit.residuals(people, trials="tries"))
     with pytest.raises(ssanova.DataError, match="came as an array"):
         fit.residuals(people)
-    with pytest.raises(ssanova.DataError, match=r"residuals\(data\)"):
+    with pytest.raises(ssanova.DataError, match="keeps no rows; pass them, as data=frame"):
         pickle.loads(pickle.dumps(fit)).residuals()
     with pytest.raises(ssanova.DataError, match="row 1, the response is 9"):
         fit.residuals({"sex": ["f", "m"], "binomial": [1, 9]}, trials=5)
