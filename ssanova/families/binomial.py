@@ -36,7 +36,7 @@ class Binomial(MeanFamily):
         ]
 
     def derivatives(self, f: FloatArray, table: Table) -> Derivatives:
-        y, trials, lesser = table.response, table.trials, np.exp(-np.abs(f[0]))
+        y, trials, lesser = table.response, table.roles.get("trials", 1.0), np.exp(-np.abs(f[0]))
         loss = trials * (np.maximum(f[0], 0) + np.log1p(lesser)) - y * f[0]
         likelier = 1 / (1 + lesser)
         lesser *= likelier

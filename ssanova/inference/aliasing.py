@@ -15,7 +15,7 @@ _FAINT_RIDGE = 1e-4
 def free_columns(design: Design) -> IntArray:
     """The constant's, and those of the components without a λ."""
     free = (c.columns for c in design.components if c.parametric and not c.is_beyond)
-    return np.asarray(np.r_[(0, *free)])
+    return np.array([0, *(column for own in free for column in range(own.start, own.stop))])
 
 
 def without_ridge(estimate: Estimate, precision: FloatArray | None = None) -> FloatArray:

@@ -74,7 +74,13 @@ class Measure:
         else:
             knots = self.offsets.copy()
         knots[0], knots[-1] = 0.0, self.width
-        return np.unique(knots.clip(0.0, self.width))
+        return distinct(knots.clip(0.0, self.width))
+
+
+def distinct(increasing: FloatArray) -> FloatArray:
+    is_new = np.ones(len(increasing), dtype=bool)
+    np.greater(increasing[1:], increasing[:-1], out=is_new[1:])
+    return increasing[is_new]
 
 
 def standardisation(measures: Sequence[Measure]) -> tuple[FloatArray, FloatArray]:

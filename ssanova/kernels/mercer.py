@@ -55,7 +55,7 @@ def diagonalise(raw: FloatArray, null: FloatArray, weights: FloatArray, rank: in
     """
     root = np.sqrt(weights)
     raw, null = raw * root, null * root
-    projection = raw @ null.T @ np.linalg.pinv(null @ null.T, hermitian=True)
+    projection = raw @ null.T @ _pseudo_inverse(null @ null.T)
     # A Gram matrix would square the spread of the spectrum, which one outlier makes very wide.
     triangle = np.linalg.qr((raw - projection @ null).T, mode="r")
     _, singular, directions = np.linalg.svd(triangle, full_matrices=False)
@@ -63,6 +63,13 @@ def diagonalise(raw: FloatArray, null: FloatArray, weights: FloatArray, rank: in
     kept = count_leading(singular[:available], rank)
     of_raw = directions[:kept] / singular[:kept, None]
     return Rotation(of_raw, -of_raw @ projection, singular[:kept] ** 2, kept == available)
+
+
+def _pseudo_inverse(gram: FloatArray) -> FloatArray:
+    """As np.linalg.pinv, which on matrices this small spends its time on sorting and checks."""
+    values, vectors = np.linalg.eigh(gram)
+    is_sound = values > 1e-15 * values[-1]
+    return np.asarray(vectors[:, is_sound] / values[is_sound] @ vectors[:, is_sound].T)
 
 
 def count_leading(decreasing: FloatArray, rank: int) -> int:

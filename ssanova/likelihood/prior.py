@@ -54,4 +54,5 @@ class LambdaPrior:
         return lambda point: float(point.dot(own.dot(point) + slope))
 
     def _form(self, offsets: FloatArray) -> FloatArray:
-        return np.asarray(offsets @ self._within + (offsets - offsets.mean(axis=0)) * self._across)
+        spread = offsets - offsets.sum(axis=0) / len(offsets)
+        return np.asarray(offsets @ self._within + spread * self._across)

@@ -104,8 +104,8 @@ class LambdaSearch:
         return here
 
     def free_blocks(self, offsets: FloatArray) -> list[LambdaBlock]:
-        is_fixed = self._is_fixed(offsets)
-        return [block for block in self.penalty.blocks if not is_fixed[block.index].all()]
+        is_fixed = self._is_fixed(offsets).tolist()
+        return [b for b in self.penalty.blocks if not all(is_fixed[b.logit][b.members])]
 
     def bounds(self, offsets: FloatArray, radius: float) -> FloatArray:
         """The lowest and the highest offsets within `radius`."""

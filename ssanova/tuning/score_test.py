@@ -22,6 +22,7 @@ from ssanova.design import Component, Description, Design
 from ssanova.design.design import Marginal
 from ssanova.design.marginals import EDGE_SHIFT, VariableAxis
 from ssanova.design.subspaces import subspaces_of
+from ssanova.kernels.measure import distinct
 from ssanova.kernels.mercer import SMOOTH_PARTS
 from ssanova.table import Table
 
@@ -76,7 +77,7 @@ def best_bands(
     if not (probes := [probe for probe in found if probe]):
         return [NO_BAND] * len(found)
     measures = {axis: description.measures[axis] for probe in probes for axis in probe.axes}
-    knots = {axis: np.unique(own.lower + own.knots(_KNOTS)) for axis, own in measures.items()}
+    knots = {axis: distinct(own.lower + own.knots(_KNOTS)) for axis, own in measures.items()}
 
     def summary(table: Table, residuals: FloatArray) -> FloatArray:
         scores = residuals * table.mass

@@ -378,7 +378,7 @@ def stored(fit, path):
         lambda rows: ssanova.regression("y ~ a + sex", rows, cluster="clinic", rank=6),
         lambda rows: ssanova.msvm("kind ~ a + b", rows, lambdas=1e-3, rank=6),
         lambda rows: ssanova.competing_risks(
-            "kind ~ a", rows, time="years", censored="r", rank=6, n_intervals=8
+            "kind ~ a", rows, time="years", censored="r", rank=6, n_intervals=4
         ),
     ],
     ids=["polychotomous", "regression", "msvm", "competing_risks"],
