@@ -69,10 +69,9 @@ class Measure:
 
     def knots(self, most: int) -> FloatArray:
         """Offsets at equal quantiles of the distinct values, or all of them if they are few."""
-        if len(self.offsets) > most:
+        knots = self.offsets.copy()
+        if len(knots) > most:
             knots = np.interp(np.arange(most) / (most - 1), self.ranks, self.offsets)
-        else:
-            knots = self.offsets.copy()
         knots[0], knots[-1] = 0.0, self.width
         return distinct(knots.clip(0.0, self.width))
 
