@@ -113,7 +113,7 @@ def _readings(terms: str, frame: pd.DataFrame, folder: Path) -> Calls:
         yield f"`{method}`", afresh(method)
     yield "`plot_risk`", afresh("plot_risk", "x0")
     yield "`plot_boundary`", afresh("plot_boundary", "x1", "x2")
-    yield "`save`", afresh("save", folder / "fit")
+    yield "`save`", afresh("save", folder / "fit", include_rows=True)
     yield "`load`", partial(ssanova.load, folder / "fit")
 
 

@@ -57,7 +57,8 @@ class Table:
 
     def split(self, most_rows: int) -> list["Table"]:
         """Views of nearly equal length, none longer than `most_rows`."""
-        n_parts = -(-len(self) // most_rows)
+        if (n_parts := -(-len(self) // most_rows)) == 1:
+            return [self]
         ends = [len(self) * i // n_parts for i in range(1, n_parts + 1)]
         return [self.take(slice(a, b)) for a, b in zip([0, *ends], ends, strict=False)]
 
