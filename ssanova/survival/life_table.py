@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import digamma
 
-from ssanova.arrays import FloatArray, IntArray
+from ssanova.arrays import BoolArray, FloatArray, IntArray
 from ssanova.kernels.measure import FEWEST_PEOPLE
 from ssanova.survival.intervals import CENSORED, Intervals, entry_times
 from ssanova.table import Source, Table
@@ -20,6 +20,8 @@ _FEWEST_EVEN = 27
 _FINER_WITH_ENTRY = 1.5  # rows that come and go, as when a treatment starts, mix the risk sets
 _HEAVY_TIES = 0.25  # under this, strong effects move by less than a tenth of their errors
 _MOST_MISS = 0.75  # of a standard error of the cumulative hazard
+_TRIED_RATES = 2 ** (np.arange(-200, 101) / 50)  # as multiples of the mean rate
+_NEARLY_THE_LARGEST = 8  # a norm: the largest gap alone may be one that no rate changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,12 @@ class _Events:
     def __add__(self, other: "_Events") -> "_Events":
         return _Events(*map(np.append, vars(self).values(), vars(other).values())).gathered()
 
+    @property
+    def is_heap(self) -> BoolArray:
+        """Whether so many share the time that it is nobody's own."""
+        is_one_time = np.isclose(self.earliest, self.latest, rtol=1e-10, atol=0)
+        return np.asarray((self.people >= FEWEST_PEOPLE) & is_one_time)
+
     def gathered(self) -> "_Events":
         order = self.ticks.argsort()
         starts = np.flatnonzero(np.diff(self.ticks[order], prepend=-1))
@@ -75,7 +83,7 @@ class Exposure:
     widths: FloatArray  # of the intervals, in time
     ticks: _Ticks
     of_events: IntArray
-    places: FloatArray  # before the first event time, and after each
+    after: FloatArray  # the place after each event time
     steps: FloatArray  # of the places, at each event time
     lived: FloatArray  # as in `LifeTable`
     has_heavy_ties: bool
@@ -84,16 +92,12 @@ class Exposure:
     def of(self, people: Table) -> tuple[FloatArray, FloatArray]:
         """Where each person enters, and leaves."""
         first, stop = self.ticks.spans(self.of_events, people)
-        leaving = np.where(
-            people.response == CENSORED, self.places[stop], self._of_events[stop - 1]
-        )
-        return self.places[first], leaving
-
-    @cached_property
-    def _of_events(self) -> FloatArray:
         # The last place may lie an interval beyond the last event.
-        after = np.append(self.places[1:-1], np.ceil(self.places[-2] + self.steps[-1] / 2))
-        return np.asarray(after - self.steps * (1 - self.lived))
+        places = np.concatenate([[0], self.after[:-1], [len(self.widths)]])
+        of_events = self.after - self.steps * (1 - self.lived)
+        return places[first], np.where(
+            people.response == CENSORED, places[stop], of_events[stop - 1]
+        )
 
     def shares(self, people: Table) -> FloatArray:
         """The part of each interval for which each person is at risk: (intervals, people)."""
@@ -166,16 +170,18 @@ class LifeTable:
         last = self._beside_the_events(1)[: most - 1 - len(first)]
         inner = self._inner_edges(n_even, most - len(first + last), int(has_instant))
         edges = np.concatenate([[ticks.origin], first, inner, last, [ticks.end]])
-        interval, widths = ticks.of(edges[1:-1]).searchsorted(events.ticks), np.diff(edges)
+        edges, interval = self._with_lulls(edges, most)
+        widths = np.diff(edges)
         totals = np.bincount(interval, hazards, len(widths))
         if has_instant:  # as wide as gives it the next interval's rate, so that no curve must spike
             widths[0] = widths[1] * totals[0] / (totals[1] or totals[0])
+        if totals[-1]:  # likewise, as wide as gives it this rate
+            widths[-1] = totals[-1] / self._last_rate(edges[-2], interval == len(widths) - 1)
         steps, is_last = hazards / totals[interval], np.diff(interval, append=len(widths)) > 0
-        after = np.where(is_last, interval + 1, interval[0] + steps.cumsum())
+        after = np.where(is_last, interval + 1, np.cumsum(totals == 0)[interval] + steps.cumsum())
         cells = float(steps @ self.at_risk)
-        places = np.concatenate([[0], after[:-1], [len(widths)]])
         exposure = Exposure(
-            widths, ticks, events.ticks, places, steps, self.lived, self.has_heavy_ties, cells
+            widths, ticks, events.ticks, after, steps, self.lived, self.has_heavy_ties, cells
         )
         edges[-1] = _rounded_up(ticks.end, ticks.end - ticks.origin)
         intervals = Intervals(edges, float(widths[0]) * has_instant)
@@ -184,6 +190,48 @@ class LifeTable:
             exposure,
             np.bincount(interval, events.mass, len(widths)).astype(np.float64),
         )
+
+    def _with_lulls(self, edges: FloatArray, most: int) -> tuple[FloatArray, IntArray]:
+        """With an empty interval before each heap that follows a lull; and each event's interval.
+
+        Events in a lull are too few to be shown, and still count with the heap.
+        """
+        events, closing = self.events, self.ticks.of(edges[1:])
+        interval, heaps = closing[:-1].searchsorted(events.ticks), np.flatnonzero(events.is_heap)
+        if len(heaps) < 2:
+            return edges, interval
+        unit, own = np.diff(events.latest[heaps]).min(), interval[heaps]
+        others = np.bincount(interval, events.people)[own] - events.people[heaps]
+        lulls = np.diff(edges)[own] - unit
+        early = self.hazards[heaps] * lulls / (lulls + unit).clip(unit)
+        misses = early / np.sqrt(np.cumsum(self.hazards**2 / events.people)[heaps])
+        misses *= (events.ticks[heaps] == closing[own]) & (others < FEWEST_PEOPLE)
+        worst = np.argsort(-misses)[: most - len(closing)]
+        split = np.sort(own[worst[misses[worst] > _MOST_MISS]])
+        edges = np.insert(edges, split + 1, edges[split + 1] - unit)
+        return edges, interval + split.searchsorted(interval, "right")
+
+    def _last_rate(self, edge: float, is_own: BoolArray) -> float:
+        """The rate after the edge that stays within the fewest errors of Kaplan and Meier's curve.
+
+        The sum of the steps there is mostly the last one, when next to nobody may be at risk.
+        """
+        events, shares = self.events, self.events.mass / self.at_risk
+        shares[np.isclose(shares, 1)] = 0  # where nobody is left, Efron's step stands in
+        steps = np.where(shares > 0, -np.log1p(-shares), self.hazards)
+        variances = np.cumsum(
+            np.where(shares > 0, shares**2 / (1 - shares), steps**2) / events.people
+        )
+        # At each event time and just before it, which for whole days is the day before.
+        variances = np.append(variances[is_own], np.append(variances[0], variances[:-1])[is_own])
+        times, steps = events.latest[is_own] - edge, steps[is_own]
+        times = np.append(times, times - np.diff(events.latest).min(initial=times[0]))
+        survival = np.exp(-np.append(steps.cumsum(), steps.cumsum() - steps))
+        errors = np.where(shares[is_own] > 0, *survival.reshape(2, -1))
+        errors = np.append(errors, survival[len(steps) :]).clip(1e-12) * np.sqrt(variances)
+        rates = steps.sum() / times.max() * _TRIED_RATES
+        gaps = [np.abs(np.exp(-rate * times) - survival) / errors for rate in rates]
+        return float(rates[np.linalg.norm(gaps, _NEARLY_THE_LARGEST, axis=1).argmin()])
 
     def _beside_the_events(self, side: int) -> list[float]:
         """An edge just before the first few (−1) or after the last (1), if many are at risk beyond.
@@ -204,16 +252,13 @@ class LifeTable:
         events = _Events(*(column[skipped:] for column in vars(self.events).values()))
         if len(events.ticks) < 2:
             return np.empty(0)
-        is_heap = (events.people >= FEWEST_PEOPLE) & np.isclose(
-            events.earliest, events.latest, rtol=1e-10, atol=0
-        )
         cuts = _cuts(
             events, self.hazards[skipped:], self.ticks.origin, min(n_even, most - most // 8), most
         )
         so_far = events.people.cumsum()
         neighbours = so_far[cuts, None] + np.arange(FEWEST_PEOPLE) - FEWEST_PEOPLE // 2
         means = events.latest.take(so_far.searchsorted(neighbours), mode="clip").mean(axis=1)
-        edges = np.sort(np.where(is_heap[cuts], events.latest[cuts], means))
+        edges = np.sort(np.where(events.is_heap[cuts], events.latest[cuts], means))
         before = np.append(0, so_far)[events.ticks.searchsorted(self.ticks.of(edges), "right")]
         kept, reached = [], 0.0
         for edge, count in zip(edges.tolist(), before.tolist(), strict=True):

@@ -102,7 +102,9 @@ def test_each_interval_has_the_hazard_of_nelson_aalen_and_efron(seed, n, finenes
         *np.unique(time[people.response == 0], return_counts=True), strict=True
     ):
         size = np.sum((time >= moment) & ((entry < moment) | (entry == 0)))
-        hazards[intervals.edges[1:-1].searchsorted(moment)] += np.sum(1 / (size - np.arange(tied)))
+        own = intervals.edges[1:-1].searchsorted(moment)
+        own += events[own] == 0  # the few events of a lull count with the heap after it
+        hazards[own] += np.sum(1 / (size - np.arange(tied)))
     stays = exposure.shares(people)
     assert (stays.sum(axis=0) > 0)[people.response == 0].all()
     assert_allclose(hazards * stays.sum(axis=1), events, rtol=0.02)

@@ -173,3 +173,21 @@ def test_an_effect_in_log_time_keeps_the_usual_baseline():
         {"arm": 1, "t": [0.25, 1]}, {"arm": 0, "t": [0.25, 1]}, "hazard_ratio", horizon="t"
     )
     assert_allclose(ratios["estimate"], [0.5, 2], rtol=0.1)
+
+
+def test_risks_wait_for_a_heap_that_follows_a_lull():
+    counts = {1: 60, 2: 50, 3: 40, 6: 150, 8: 1, 9: 2, 12: 200, 17: 1, 18: 120, 24: 80}
+    time = np.append(np.repeat([*counts], [*counts.values()]), np.full(296, 24))
+    people = pd.DataFrame({"time": time, "cause": (np.arange(1000) < 704) * 1})
+    horizons = np.arange(1, 25)
+    # Nobody is censored before the end, so the risks are plain shares.
+    shares = (time[:704, None] <= horizons).sum(axis=0) / 1000
+    risks = fit_time("1", people).cumulative_incidence({"h": horizons}, "h")[1]
+    assert (np.abs(risks - shares) < np.sqrt(shares * (1 - shares) / 1000)).all()
+
+
+def test_the_last_person_does_not_raise_the_risk_throughout_a_long_tail():
+    time = np.concatenate([np.linspace(1, 100, 200), np.linspace(110, 900, 99), [1000]])
+    people = pd.DataFrame({"time": time, "cause": ((time <= 100) | (time == 1000)) * 1})
+    risks = fit_time("1", people).cumulative_incidence({"h": [200, 500, 900]}, "h")[1]
+    assert_allclose(risks, 2 / 3, atol=1.5 * np.sqrt(2 / 9 / 300))
