@@ -99,6 +99,12 @@ class GroupCovariances:
         """Of each parameter; the others make correlations."""
         return np.concatenate([np.eye(len(t.units), dtype=bool)[t.is_free] for t in self._tiers])
 
+    @property
+    def functions(self) -> IntArray:
+        """Of each parameter."""
+        k = len(self.fixed)
+        return np.concatenate([t.is_free.nonzero()[0] * k // len(t.units) for t in self._tiers])
+
     def wide(self, has_dispersion: bool) -> FloatArray:
         """Parameters under which the groups differ more than they are likely to.
 

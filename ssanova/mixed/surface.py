@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import minimize
 
-from ssanova.arrays import FloatArray
+from ssanova.arrays import BoolArray, FloatArray, IntArray
 
 # From a point to the negative log-likelihood and its gradient.
 Surface: TypeAlias = Callable[[FloatArray], tuple[float, FloatArray]]
@@ -27,10 +27,16 @@ def lowest_point(
     return found.x, found.nit < _MOST_STEPS
 
 
-def curvature(surface: Surface, point: FloatArray, directions: FloatArray) -> FloatArray:
-    """The Hessian among the rows of `directions`, from differences of the gradient."""
-    moved = np.array([surface(point + _STEP * each)[1] for each in directions])
-    hessian = (moved.reshape(directions.shape) - surface(point)[1]) @ directions.T / _STEP
+def curvature(surface: Surface, point: FloatArray, used: BoolArray, parts: IntArray) -> FloatArray:
+    """The Hessian among the `used` coordinates, from differences of the gradient.
+
+    The surface is a sum over the coordinates' `parts`, so one of each part moves at a time.
+    """
+    is_related = np.equal.outer(parts[used], parts[used])
+    turns = np.tril(is_related, -1).sum(axis=1)
+    steps = _STEP * np.equal.outer(np.unique(turns), turns) @ np.eye(len(point))[used]
+    moved = np.reshape([surface(point + each)[1] for each in steps], steps.shape)
+    hessian = (moved - surface(point)[1])[turns][:, used] * is_related / _STEP
     return np.asarray((hessian + hessian.T) / 2)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ssanova.algebra import System
-from ssanova.arrays import FloatArray
+from ssanova.arrays import FloatArray, IntArray
 from ssanova.families import Family
 from ssanova.likelihood.estimate import Estimate, GroupModel
 from ssanova.likelihood.nuisance import pearson_total
@@ -168,7 +168,8 @@ class VarianceProblem:
         adjustment = np.zeros((system.n_dense, system.n_dense))
         if isinstance(surface, RestrictedLikelihood):
             errors = self._covariances.errors
-            moves = independent_errors(curvature(surface, found.point, np.eye(count)), errors)
+            hessian = curvature(surface, found.point, np.ones(count, bool), np.zeros(count, int))
+            moves = independent_errors(hessian, errors)
             # The dispersion follows the other parameters, and has an error of its own besides.
             scales = np.append(
                 surface.dispersion_slopes(found.point) @ moves.T, (2 / surface.n_free) ** 0.5
@@ -179,7 +180,8 @@ class VarianceProblem:
             errors, (axes, shares) = surface.errors, self._axes
             size = len(errors)
             used = np.append(np.ones(size, dtype=bool), shares > _LEAST_SHARE)
-            hessian = curvature(surface, found.point, np.eye(len(used))[used])
+            parts = np.pad(self._covariances.functions * self._is_separable, (0, size - count))
+            hessian = curvature(surface, found.point, used, np.append(parts, self._parts))
             moves = independent_errors(hessian[:size, :size], errors)
             # What is left of the coefficients' curvature once the variances have adjusted to them.
             shared = moves / errors @ hessian[:size, size:]
@@ -228,11 +230,27 @@ class VarianceProblem:
             fixed.dispersion if fixed.is_dispersion_given else None,
         )
 
+    @property
+    def _is_separable(self) -> bool:
+        """Whether the likelihood is a sum over the functions, which then share no parameter."""
+        return self._joint.family.is_separable and not self._joint.family.estimated
+
+    @cached_property
+    def _parts(self) -> IntArray:
+        """The part of that sum which each dense coefficient, and so each axis, belongs to."""
+        layout = self._fixed.layout
+        functions = layout.flat(np.indices(layout.places.shape)[0] * 1.0)
+        return functions.astype(np.intp) * self._is_separable
+
     @cached_property
     def _axes(self) -> tuple[FloatArray, FloatArray]:
         """Uncorrelated directions of one standard error each, and the data's share in each."""
         information, precision = self._fixed.hessian.dense, self._fixed.precision
         scales = 1 / np.sqrt(information.diagonal().clip(0) + precision)
         scaled = information * np.outer(scales, scales)
-        shares, axes = eigh(scaled, scaled + np.diag(precision * scales**2 + 1e-12))
+        whole = scaled + np.diag(precision * scales**2 + 1e-12)
+        shares, axes = np.empty(len(scales)), np.zeros(scaled.shape)
+        for is_own in np.equal.outer(np.unique(self._parts), self._parts):
+            own = np.ix_(is_own, is_own)
+            shares[is_own], axes[own] = eigh(scaled[own], whole[own])
         return np.asarray(axes.T * scales * self.dispersion**0.5), np.asarray(shares)
