@@ -74,17 +74,20 @@ def _fit(terms: str, people: pd.DataFrame, **options: str) -> ssanova.CompetingR
 
 
 def _hazard_ratios() -> Iterator[Table]:
-    truth, terms, n_cohorts = np.array([*LOG_RATIOS.values()]), "linear(x) + treated", 400
-    biases, coverages, sizes = [], [], []
+    truth, terms = np.array([*LOG_RATIOS.values()]), "linear(x) + treated"
+    biases, coverages, sizes, noises = [], [], [], []
     for baseline in ("falling", "bathtub"):
         for switches in (False, True):
+            n_cohorts = 2000 if switches else 400
             cohorts = [treated_cohort(baseline, switches, 1500, seed) for seed in range(n_cohorts)]
             tables = [_fit(terms, each, entry="entry").coefficients[1:] for each in cohorts]
             estimate, lower, upper = np.array([t[["estimate", "lower", "upper"]] for t in tables]).T
             case = baseline + ", treated after a wait" * switches
             bias = np.abs(estimate.mean(axis=1) / truth - 1).max()
             covered = np.mean((truth >= lower.T) & (truth <= upper.T))
-            changing = (_fit(f"{terms} + linear(x):time", c, entry="entry") for c in cohorts[::3])
+            noises.append(np.abs(estimate.std(axis=1) / truth).max() / n_cohorts**0.5)
+            tested = cohorts[:400:3]
+            changing = (_fit(f"{terms} + linear(x):time", c, entry="entry") for c in tested)
             sizes += [fit.anova()["p_value"].iloc[-1] < 0.05 for fit in changing]
             biases.append(Row(f"bias: {case}", figure=100 * bias, target=at_most(2)))
             coverages.append(Row(f"coverage: {case}", figure=100 * covered, target=between(93, 97)))
@@ -93,12 +96,12 @@ def _hazard_ratios() -> Iterator[Table]:
         figure=100 * np.mean(sizes),
         target=between(3, 7),
     )
-    note = f"In each case {n_cohorts} simulated cohorts of 1,500, about 70% with events, under log "
-    note += (
-        "hazard ratios of 1 for a normal variable and −0.7 for treatment. Bias is the larger of "
+    note = (
+        "In each case 400 simulated cohorts of 1,500, or 2,000 cohorts after a wait. About 70% "
+        "have events, under log hazard ratios of 1 for a normal variable and −0.7 for treatment. "
+        "Bias is the larger of the two, and has a Monte Carlo error of at most "
+        f"{100 * max(noises):.1f}. The test is at 5%, over 134 cohorts of each case."
     )
-    note += "the two. The test is at 5%, over a third of the cohorts of all four cases."
-    note += " After a wait, a bias has a Monte Carlo error of 0.9."
     yield Table("Log hazard ratios", [*biases, *coverages, size], note, figure="%")
 
 
@@ -147,8 +150,9 @@ def _against_aalen_johansen() -> Table:
     cohorts |= {
         name: REAL[name].read() for name in ("gbsg", "nwtco", "rotterdam", "flchain, in years")
     }
+    cohorts["bfeed"] = UNSEEN["bfeed"].read()  # which prompted the rule for lulls
     cohorts = {f"{name} *": people for name, people in cohorts.items()}
-    cohorts |= {name: UNSEEN[name].read() for name in ("pbc", "bfeed", "Aids2")}
+    cohorts |= {name: UNSEEN[name].read() for name in ("pbc", "Aids2")}
     rows = []
     for name, people in cohorts.items():
         people["cause"] = pd.factorize(people["cause"].mask(people["cause"] == 0))[0] + 1
@@ -221,8 +225,10 @@ def _million() -> Table:
     return Table("A million simulated people", [row], figure="peak MB of the process")
 
 
-def _fit_nhanes(people: pd.DataFrame) -> ssanova.CompetingRisksFit:
-    return ssanova.competing_risks(MODEL.formula, people, time="months", censored="alive")
+def _fit_nhanes(people: pd.DataFrame, criterion: str = "gacv") -> ssanova.CompetingRisksFit:
+    return ssanova.competing_risks(
+        MODEL.formula, people, time="months", censored="alive", criterion=criterion
+    )
 
 
 def _against_mgcv() -> Iterator[Table]:
@@ -244,17 +250,21 @@ def _against_mgcv() -> Iterator[Table]:
     if not mgcv.finished:
         return
     train, test = (each.assign(time=each["months"]) for each in (train, test))
-    risks = ours.value.cumulative_incidence(test, TEN_YEARS)[CAUSES]
-    theirs = _breslow(_as_rows(train, CAUSES), *mgcv.value, TEN_YEARS)
-    scores = {"NHANES": [_brier(_as_rows(test, CAUSES), r, TEN_YEARS) for r in (risks, theirs)]}
+    fits = ours.value, _fit_nhanes(train, "reml")
+    risks = [fit.cumulative_incidence(test, TEN_YEARS)[CAUSES] for fit in fits]
+    risks.append(_breslow(_as_rows(train, CAUSES), *mgcv.value, TEN_YEARS))
+    scores = {"NHANES": [_brier(_as_rows(test, CAUSES), each, TEN_YEARS) for each in risks]}
     scores |= {name: _cross_validated(name) for name in SCORED}
     rows = [
-        Row(k, number(a, 4), number(b, 4), a / b, at_most(1.005)) for k, (a, b) in scores.items()
+        Row(name, number(own, 4), number(peer, 4), own / peer, at_most(1))
+        for name, (own, _, peer) in scores.items()
     ]
     note = (
         "NHANES: the fourth person at ten years, summed over the causes. The others: three folds, "
     )
-    note += "with a spline of each number, at the median follow-up and weighted for censoring."
+    note += "with a spline of each number, at the median follow-up and weighted for censoring. "
+    note += 'With `criterion="reml"`, by which mgcv chooses λ, the ratios are '
+    note += ", ".join(f"{reml / peer:.4f}" for _, reml, peer in scores.values()) + "."
     yield Table("Held-out Brier score", rows, note, peer="mgcv, `cox.ph`", figure="ratio", digits=4)
 
 
@@ -266,13 +276,13 @@ def _cross_validated(name: str) -> list[float]:
     ))"""
     frames = {"d": people.assign(fold=folds)}
     peer = timed_r(job, frames, setup=peers.MGCV, report="unname(sapply(fit, predict, d))", runs=1)
-    risks = np.empty((2, len(people), 1))
+    risks = np.empty((3, len(people), 1))
     for fold, logs in enumerate(np.transpose(peer.value)[:, :, None]):
         train, held = people[folds != fold], folds == fold
-        risks[0, held] = _fit(cohort.formula("{}"), train).cumulative_incidence(
-            people[held], horizon
-        )
-        risks[1, held] = _breslow(_as_rows(train, [1]), logs[~held], logs[held], horizon)
+        for own, criterion in zip(risks[:2], ("gacv", "reml"), strict=True):
+            fit = _fit(cohort.formula("{}"), train, criterion=criterion)
+            own[held] = fit.cumulative_incidence(people[held], horizon)
+        risks[2, held] = _breslow(_as_rows(train, [1]), logs[~held], logs[held], horizon)
     return [_brier(_as_rows(people, [1]), each, horizon) for each in risks]
 
 
