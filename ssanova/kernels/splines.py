@@ -32,8 +32,9 @@ class SplineBasis:
 
     @property
     def is_natural_cubic(self) -> bool:
-        """If so, it goes on in a straight line beyond each end."""
-        return len(self.coefficients) == 4 and not self.is_periodic
+        """If so, it goes on in a straight line beyond each end, and does not level off."""
+        is_cubic = len(self.coefficients) == 4 and not self.is_periodic
+        return is_cubic and bool(self.coefficients[1][:, [0, -1]].any())
 
     def features(self, points: FloatArray) -> FloatArray:
         return self.at(self.to_unit(points[0]))

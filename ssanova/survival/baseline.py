@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline, PchipInterpolator
+from scipy.interpolate import CubicHermiteSpline
 
 from ssanova.arrays import FloatArray
 from ssanova.kernels.cubic import CUBIC
@@ -42,7 +42,9 @@ def _in_time(basis: Basis, measure: Measure, numbers: FloatArray) -> SplineBasis
     """The same features at the intervals' midpoints, joined smoothly, and level beyond them."""
     knots = measure.offsets / measure.width
     values, above, below = (basis.features(numbers[None] + step) for step in (0, _STEP, -_STEP))
-    slopes = (above - below) / (2 * _STEP) * PchipInterpolator(knots, numbers)(knots, 1)
+    # At the pace of the wider side, or the slope beside a heap would carry on far into the next.
+    paces = np.pad(np.diff(numbers) / np.diff(knots), 1, "edge")
+    slopes = (above - below) / (2 * _STEP) * np.minimum(paces[1:], paces[:-1])
     pieces = np.zeros((4, len(values), len(knots) + 1))
     pieces[:, :, 1:-1] = CubicHermiteSpline(knots, values.T, slopes.T).c[::-1].swapaxes(1, 2)
     pieces[0][:, [0, -1]] = values[:, [0, -1]]

@@ -191,3 +191,14 @@ def test_the_last_person_does_not_raise_the_risk_throughout_a_long_tail():
     people = pd.DataFrame({"time": time, "cause": ((time <= 100) | (time == 1000)) * 1})
     risks = fit_time("1", people).cumulative_incidence({"h": [200, 500, 900]}, "h")[1]
     assert_allclose(risks, 2 / 3, atol=1.5 * np.sqrt(2 / 9 / 300))
+
+
+def test_the_hazard_is_level_beyond_the_outer_midpoints():
+    counts = {1: 60, 2: 5, 3: 90, 6: 150, 12: 200, 13: 5, 18: 120, 24: 80, 40: 3, 70: 2, 100: 1}
+    fit = fit_time(
+        "1", pd.DataFrame({"time": np.repeat([*counts], [*counts.values()]), "cause": 1}), []
+    )
+    edges = fit.edges.to_numpy()
+    for outer in (edges[:2], edges[:-3:-1]):
+        hazards = fit.hazard({"t": np.linspace(outer[0], outer.mean(), 5)}, "t")[1]
+        assert_allclose(hazards, hazards.iloc[-1])
