@@ -38,6 +38,24 @@ def _by_interval(data: FactorData, rank: int) -> list[Subspace]:
     return [replace(each, basis=_in_time(each.basis, measure, numbers)) for each in found]
 
 
+def _on_own_scale(data: FactorData, rank: int) -> list[Subspace]:
+    """Straight between the intervals' midpoints: a cubic overshoots beside a heap of events."""
+    (line, *curves), measure = _flexible(data, rank), data.measure
+    knots, joined = measure.offsets / measure.width, [line]
+    for curve in curves:
+        values = curve.basis.features(measure.lower + measure.offsets[None])
+        pieces = np.zeros((2, len(values), len(knots) + 1))
+        pieces[0], pieces[1, :, 1:-1] = (
+            np.c_[values[:, 0], values],
+            np.diff(values) / np.diff(knots),
+        )
+        basis = SplineBasis(
+            measure.lower, measure.width, False, knots, pieces, curve.basis.eigenvalues
+        )
+        joined.append(replace(curve, basis=basis))
+    return joined
+
+
 def _in_time(basis: Basis, measure: Measure, numbers: FloatArray) -> SplineBasis:
     """The same features at the intervals' midpoints, joined smoothly, and level beyond them."""
     knots = measure.offsets / measure.width
@@ -52,4 +70,4 @@ def _in_time(basis: Basis, measure: Measure, numbers: FloatArray) -> SplineBasis
 
 
 OF_TIME = Kernel(_by_interval)
-OF_COMPUTED_TIME = Kernel(_flexible)  # such as log(time), on the scale that was asked for
+OF_COMPUTED_TIME = Kernel(_on_own_scale)  # such as log(time), on the scale that was asked for

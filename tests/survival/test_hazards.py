@@ -202,3 +202,11 @@ def test_the_hazard_is_level_beyond_the_outer_midpoints():
     for outer in (edges[:2], edges[:-3:-1]):
         hazards = fit.hazard({"t": np.linspace(outer[0], outer.mean(), 5)}, "t")[1]
         assert_allclose(hazards, hazards.iloc[-1])
+
+
+def test_a_baseline_in_log_time_has_the_hazard_that_its_risks_imply():
+    counts = {1: 60, 2: 5, 3: 90, 6: 150, 12: 200, 13: 5, 18: 120, 24: 80, 40: 3, 70: 2, 100: 1}
+    people = pd.DataFrame({"time": np.repeat([*counts], [*counts.values()]), "cause": 1})
+    fit, times = fit_time("log(time)", people, []), {"t": np.linspace(0.01, 99, 2000)}
+    implied = -np.diff(np.log(fit.survival(times, "t"))) / np.diff(times["t"])
+    assert fit.hazard(times, "t")[1][100:].max() <= 1.01 * implied[100:].max()
