@@ -186,10 +186,13 @@ class VarianceProblem:
             # What is left of the coefficients' curvature once the variances have adjusted to them.
             shared = moves / errors @ hessian[:size, size:]
             values, vectors = np.linalg.eigh(hessian[size:, size:] - shared.T @ shared)
-            at_mode = system.information + np.diag(self._fixed.precision)
-            kept = axes[used[size:]]
-            own = kept @ at_mode @ kept.T
-            dual = np.linalg.solve(own, kept @ at_mode)
+            kept, odds = axes[used[size:]], 1 / shares[used[size:], None] - 1
+            # The prior's pull on the axes, found from the data's: a dropped term's precision is so
+            # large that it would multiply nothing but rounding error.
+            at_mode = kept @ system.information + odds * (kept @ self._fixed.hessian.dense)
+            own = at_mode @ kept.T
+            own = (own + own.T) / 2
+            dual = np.linalg.solve(own, at_mode)
             values = values.clip(_LEAST_CURVATURE) * self.dispersion
             adjustment = dual.T @ (vectors * values @ vectors.T - own) @ dual
             moves = np.vstack([moves[:, :count], np.zeros(count)])

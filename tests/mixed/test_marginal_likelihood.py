@@ -188,6 +188,21 @@ def test_a_smoothing_frame_and_a_file_repeat_the_fit(response, family, tmp_path)
     assert "correlation of random(g) and linear(x):random(g)" in repr(fit)
 
 
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_terms_that_selection_drops_leave_the_others_their_errors(family):
+    rng = np.random.default_rng(2)
+    rows = pd.DataFrame(rng.normal(size=(600, 3)), columns=["x", "u", "v"])
+    rows["g"] = rng.integers(0, 40, len(rows))
+    eta = 0.5 * rows["x"] + rng.normal(0, 0.7, 40)[rows["g"]]
+    rows["y"] = rng.poisson(np.exp(eta)) if family == "poisson" else rng.binomial(1, expit(eta))
+    selected, full = (
+        ssanova.regression("y ~ linear(x) + u + v + random(g)", rows, family=family, select=select)
+        for select in (True, False)
+    )
+    assert selected.dropped_terms
+    assert_allclose(selected.coefficients["se"], full.coefficients["se"], rtol=0.05)
+
+
 def test_selection_drops_a_grouping_that_does_nothing():
     fit = ssanova.regression("y ~ x + random(g) + random(other)", grouped(40, 10), select=True)
     assert fit.dropped_terms == ["random(other)"]
