@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,8 +67,16 @@ def test_the_number_of_threads_changes_no_result():
     np.testing.assert_array_equal(*(fit.estimate.coefficients for fit in fits))
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("n_threads", [1, 2])
-def test_ctrl_c_abandons_the_blocks_that_are_left(n_threads):
+def test_ctrl_c_abandons_the_blocks_that_are_left(n_threads, interruptible):
     started = []
 
     def work(item):

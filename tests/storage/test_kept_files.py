@@ -26,11 +26,22 @@ def set_aside_tests_of_many_groups(found, kept):
                 new[row] = old[row]
 
 
+def with_band_margins(tables):
+    """A band's width is drawn in single precision, which a limit that is near zero magnifies."""
+    if "bands" in tables:
+        bands = tables["bands"]
+        for side in ("lower", "upper"):
+            pairs = zip(bands[side], bands["estimate"], strict=True)
+            bands[side] = [None if limit is None else limit - centre for limit, centre in pairs]
+    return tables
+
+
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 @pytest.mark.parametrize("name", CASES)
 def test_a_kept_file_gives_its_kept_answers(version, name):
     path = FILES / f"format-{version}" / f"{name}.ssanova"
-    kept, found = kept_answers(path), answers(ssanova.load(path, KERNELS), kept_people(name))
+    kept = with_band_margins(kept_answers(path))
+    found = with_band_margins(answers(ssanova.load(path, KERNELS), kept_people(name)))
     if version == 1:
         set_aside_tests_of_many_groups(found, kept)
     for table, columns in kept.items():
