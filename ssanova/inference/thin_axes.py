@@ -186,7 +186,8 @@ def _whole_fit(rows: "_Passes", estimate: Estimate) -> FloatArray:
     fit = estimate.coefficients[None, : estimate.layout.n_dense]
     if rows.along(fit, np.zeros(1), _FIRST_STEPS[None, -1:])[0].item() > _NO_RISE - estimate.loss:
         return fit[:0]
-    return np.asarray(fit / np.sqrt(fit @ estimate.hessian.dense @ fit.T))
+    length = np.sqrt(fit @ estimate.hessian.dense @ fit.T).item()
+    return np.asarray(fit / length) if length else fit[:0]
 
 
 def _may_be_steep(estimate: Estimate) -> bool:

@@ -30,6 +30,11 @@ class Folds:
             rows = concatenate(data.source.reduce(lambda table: [table]))
             if rows.counts.sum() < N_FOLDS:
                 raise DataError(f'criterion="cv" needs at least {N_FOLDS} rows')
+            # Copies of a row fall at random, so among few rows they may miss a fold.
+            filled = np.flatnonzero(self._deal(rows).any(axis=1))
+            if len(filled) < 2:
+                raise DataError('criterion="cv" needs more rows that differ')
+            self._shares = {int(fold): 1 / len(filled) for fold in filled}
             data = replace(data, source=in_parts(rows))
         elif are_distinct(loss):
             self._deal = partial(deal_by_value, seed=seed)

@@ -195,6 +195,8 @@ class VarianceProblem:
             dual = np.linalg.solve(own, at_mode)
             values = values.clip(_LEAST_CURVATURE) * self.dispersion
             adjustment = dual.T @ (vectors * values @ vectors.T - own) @ dual
+            # Intervals widen the prior, so the data's own curvature must not be negative.
+            adjustment -= _negative_part(system.information + adjustment)
             moves = np.vstack([moves[:, :count], np.zeros(count)])
             scales = np.append(np.zeros(size), (2 / self._fixed.dispersion_df) ** 0.5)
         derivatives = self._covariances.derivatives(found.parameters)
@@ -257,3 +259,10 @@ class VarianceProblem:
             own = np.ix_(is_own, is_own)
             shares[is_own], axes[own] = eigh(scaled[own], whole[own])
         return np.asarray(axes.T * scales * self.dispersion**0.5), np.asarray(shares)
+
+
+def _negative_part(matrix: FloatArray) -> FloatArray:
+    scales = np.sqrt(np.abs(matrix).max(axis=1)).clip(1e-100)
+    values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
+    vectors = scales[:, None] * vectors[:, values < 0]
+    return np.asarray(vectors * values[values < 0] @ vectors.T)

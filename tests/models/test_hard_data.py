@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -93,6 +93,9 @@ TERMS += ["periodic(a, period=2)*ordinal(k)", "piecewise(b)", "1"]
 
 
 @settings(derandomize=True, max_examples=120, deadline=None)
+@example(8466, 5, "1", "outlier", "gaussian", "cv", False)  # a fold that gets no row
+@example(1257, 5, "a + random(g)", "low outlier", "classes", "cv", False)
+@example(83, 2, "g*b*a", "three values", "poisson", "gacv-classic", True)
 @given(
     st.integers(0, 10_000),
     st.sampled_from([2, 3, 5, 12, 60]),
