@@ -26,13 +26,16 @@ def set_aside_tests_of_many_groups(found, kept):
                 new[row] = old[row]
 
 
-def with_band_margins(tables):
-    """A band's width is drawn in single precision, which a limit that is near zero magnifies."""
-    if "bands" in tables:
-        bands = tables["bands"]
+def with_margins(tables):
+    """Limits as distances from the estimate, since one that is near zero magnifies rounding.
+
+    Bands are drawn in single precision, and slopes are differences.
+    """
+    for name in {"bands", "slopes"} & tables.keys():
+        table = tables[name]
         for side in ("lower", "upper"):
-            pairs = zip(bands[side], bands["estimate"], strict=True)
-            bands[side] = [None if limit is None else limit - centre for limit, centre in pairs]
+            pairs = zip(table[side], table["estimate"], strict=True)
+            table[side] = [None if limit is None else limit - centre for limit, centre in pairs]
     return tables
 
 
@@ -40,8 +43,8 @@ def with_band_margins(tables):
 @pytest.mark.parametrize("name", CASES)
 def test_a_kept_file_gives_its_kept_answers(version, name):
     path = FILES / f"format-{version}" / f"{name}.ssanova"
-    kept = with_band_margins(kept_answers(path))
-    found = with_band_margins(answers(ssanova.load(path, KERNELS), kept_people(name)))
+    kept = with_margins(kept_answers(path))
+    found = with_margins(answers(ssanova.load(path, KERNELS), kept_people(name)))
     if version == 1:
         set_aside_tests_of_many_groups(found, kept)
     for table, columns in kept.items():
