@@ -1,6 +1,6 @@
 """A fitted penalized likelihood, as arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,6 +21,12 @@ class Sandwich:
     df: float
     n_clusters: float
     n_strata: int  # 0 where there is no survey, and the clusters are the series of `ar1()`
+    # Where few clusters decide a quantity, 1/df rises by its variance under this over the model's.
+    unsteadiness: FloatArray | None = None
+
+    def mapped(self, change: Callable[[FloatArray], FloatArray]) -> "Sandwich":
+        unsteadiness = None if self.unsteadiness is None else change(self.unsteadiness)
+        return replace(self, meat=change(self.meat), unsteadiness=unsteadiness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +206,7 @@ class Estimate:
             edf=vector(self.edf),
             hessian=matrix(self.hessian),
             score_variance=self.score_variance and matrix(self.score_variance),
-            sandwich=self.sandwich and replace(self.sandwich, meat=square(self.sandwich.meat)),
+            sandwich=self.sandwich and self.sandwich.mapped(square),
             groups=self.groups and replace(self.groups, adjustment=square(self.groups.adjustment)),
             aliased=None if self.aliased is None else columns(self.aliased),
             find_thin=Deferred(

@@ -142,8 +142,12 @@ def fit_model(
 
 
 def survey_sandwich(training: Training) -> SandwichAt:
-    has_clusters = "cluster" in training.roles
-    return partial(design_sandwich, has_clusters=has_clusters, stratum_sizes=training.stratum_sizes)
+    return partial(
+        design_sandwich,
+        has_clusters="cluster" in training.roles,
+        is_survey=training.roles & SURVEY_ROLES != {"cluster"},
+        stratum_sizes=training.stratum_sizes,
+    )
 
 
 def _tuned(

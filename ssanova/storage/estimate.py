@@ -86,7 +86,8 @@ def write_estimate(estimate: Estimate) -> Document:
             "df": sandwich.df,
             "n_clusters": sandwich.n_clusters,
             "n_strata": sandwich.n_strata,
-        },
+        }
+        | ({} if sandwich.unsteadiness is None else {"unsteadiness": sandwich.unsteadiness}),
     }
 
 
@@ -258,4 +259,5 @@ def _read_serial(node: Node, n_dense: int) -> SerialModel:
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:
     meat, df = node["meat"].array(n_dense, n_dense), node["df"].number()
-    return Sandwich(meat, df, node["n_clusters"].number(), node["n_strata"].whole())
+    unsteadiness = node["unsteadiness"].array(n_dense, n_dense) if "unsteadiness" in node else None
+    return Sandwich(meat, df, node["n_clusters"].number(), node["n_strata"].whole(), unsteadiness)

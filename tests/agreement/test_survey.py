@@ -83,6 +83,7 @@ def test_counts_outside_the_subset_are_repeated_rows():
 def test_competing_risks_count_the_clusters_outside_a_subset():
     schools = _design("weights")[0].assign(area=np.arange(200) % 10, inside=lambda d: d.area < 4)
     options = {"time": "enroll", "censored": 0, "cluster": "area", "subset": "inside"}
+    options["weights"] = "pw"
     within, apart = (
         ssanova.competing_risks("won ~ linear(ell)", data, **options).estimate.sandwich.meat
         for data in (schools, schools[schools.inside])

@@ -111,3 +111,69 @@ def test_a_small_level_without_events_is_no_discovery(people, empty, coding):
     assert found[empty] == pytest.approx(np.exp(-g_test(["b", empty]).statistic / 2), rel=0.12)
     whole = g_test(list("abc")).pvalue
     assert 0.05 < whole < fit.anova()["p_value"].item() < 1.25 * whole
+
+
+def _clustered(seed, n_clusters, between=1.0, size=12):
+    generator, g = np.random.default_rng(seed), np.arange(n_clusters).repeat(size)
+    level, z = generator.normal(size=(2, n_clusters))[:, g]
+    noise, x = generator.normal(size=(2, len(g)))
+    return pd.DataFrame({"g": g, "z": z, "x": x, "y": between * level + noise})
+
+
+def _multiplier(table):
+    return ((table["upper"] - table["estimate"]) / table["se"]).to_numpy()
+
+
+@pytest.mark.parametrize(("n_clusters", "n_treated"), [(6, 3), (20, 1), (200, 1)])
+def test_arms_of_few_clusters_get_the_t_test_of_their_means(n_clusters, n_treated):
+    rows = _clustered(0, n_clusters).assign(arm=lambda d: d.g < n_treated)
+    means = rows.groupby("g")["y"].mean()
+    expected = stats.ttest_ind(means[:n_treated], means[n_treated:])
+    table = ssanova.regression("y ~ arm", rows, cluster="g").coefficients.iloc[1]
+    # Of 200 clusters, three or four are taken as one.
+    tolerance = 0.25 if n_clusters > 64 else 0.01
+    assert table["estimate"] / table["se"] == pytest.approx(expected.statistic, rel=tolerance)
+    assert table["p_value"] == pytest.approx(expected.pvalue, rel=tolerance, abs=tolerance / 3)
+
+
+def test_the_error_and_its_freedom_are_those_of_a_dense_calculation():
+    rows = _clustered(1, 9).assign(z=lambda d: np.exp(d.z))
+    fit = ssanova.regression("y ~ linear(z)", rows, cluster="g")
+    means = rows.groupby("g").mean()
+    design = np.column_stack([np.ones(9), means.z])
+    weights, leaving = np.linalg.pinv(design)[1], np.eye(9) - design @ np.linalg.pinv(design)
+    among = leaving * np.outer(weights, weights)
+    variance = np.sum((weights * (leaving @ means.y)) ** 2) * (weights @ weights) / among.trace()
+    df = among.trace() ** 2 / np.sum(among**2)
+    assert fit.coefficients["se"][1] == pytest.approx(variance**0.5, rel=2e-3)
+    assert _multiplier(fit.coefficients)[1] == pytest.approx(stats.t.ppf(0.975, df), rel=2e-3)
+    assert fit.anova()["p_value"][0] == pytest.approx(fit.coefficients["p_value"][1], rel=1e-3)
+
+
+def test_a_variable_of_eight_clusters_is_tested_at_its_size():
+    fits = (ssanova.regression("y ~ linear(z)", _clustered(s, 8), cluster="g") for s in range(300))
+    assert 0.015 < np.mean([fit.coefficients["p_value"][1] < 0.05 for fit in fits]) < 0.07
+
+
+def test_the_clusters_own_levels_have_the_models_errors():
+    rows = _clustered(0, 12, between=0)
+    plain, clustered = (ssanova.regression("y ~ nominal(g)", rows, cluster=c) for c in (None, "g"))
+    assert_allclose(clustered.coefficients["se"][1:], plain.coefficients["se"][1:], rtol=0.02)
+
+
+def test_a_small_arm_does_not_unsteady_the_others():
+    rows = _clustered(0, 42).assign(arm=lambda d: np.array([*"abc"])[np.digitize(d.g, [20, 40])])
+    table = ssanova.regression("y ~ arm", rows, cluster="g").coefficients
+    assert _multiplier(table)[1] < 2.1 and _multiplier(table)[2] > 5
+
+
+def test_few_clusters_give_one_answer_by_any_route(tmp_path):
+    frames = pytest.importorskip("dask.dataframe")
+    rows, formula = _clustered(0, 9, size=60), "y ~ linear(z) + linear(x)"
+    fit = ssanova.regression(formula, rows, cluster="g")
+    fit.save(tmp_path / "fit")
+    shuffled = rows.sample(frac=1, random_state=0).assign(g=lambda d: -d.g)
+    spread = ssanova.regression(formula, frames.from_pandas(shuffled, 3, sort=False), cluster="g")
+    assert fit.estimate.sandwich.unsteadiness is not None
+    for other in (spread, ssanova.load(tmp_path / "fit")):
+        pd.testing.assert_frame_equal(other.coefficients, fit.coefficients, rtol=1e-5)

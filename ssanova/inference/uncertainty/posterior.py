@@ -15,6 +15,7 @@ from ssanova.inference.hypotheses.between_groups import Strata
 from ssanova.inference.linearised import Linearised
 from ssanova.inference.uncertainty.adjusted_terms import solve_definite
 from ssanova.inference.uncertainty.aliasing import free_columns, is_inestimable, without_ridge
+from ssanova.inference.uncertainty.leverage import PER_SHORTFALL
 from ssanova.inference.uncertainty.margins import Errors
 from ssanova.inference.uncertainty.profile_limits import AxisExpansion, AxisLosses, Loadings
 from ssanova.inference.uncertainty.widening import band_precision, interval_precision
@@ -27,8 +28,7 @@ _UNSHRINKING = (
     2.0  # fitted coefficients fall short; without it, correlated noise had a size of 7.5%
 )
 _NUDGE = 1e-4  # variances are linear in it, so it need only keep a covariance definite
-# A variance that is short by a small share b needs 2b/(1 + 1.96²) more of 1/df, at 95%.
-_PER_SHORTFALL, _MOST_SHORTFALL = 2 / (1 + 1.96**2), 0.5
+_MOST_SHORTFALL = 0.5
 _FAINT = 1e-10
 
 
@@ -120,6 +120,8 @@ class Posterior:
         given to ten groups is known to about ten, however many rows they have.
         """
         found = variances(self.covariance).clip(0)
+        if self._unsteady:
+            return Errors(np.sqrt(found), self._lowered_df(*map(variances, self._unsteady)))
         if not self._neighbours:
             return Errors(np.sqrt(found), self.df)
         changes = np.array([variances(each).clip(0) - found for each in self._neighbours])
@@ -129,10 +131,13 @@ class Posterior:
 
     def score_df(self, places: IntArray, information: FloatArray) -> float:
         """The degrees of freedom of the variance of a term's score, which has this information."""
-        if not self._neighbours:
+        if not (self._neighbours or self._unsteady):
             return self.df
         among = np.ix_(places, places)
         shrinkage = self.system.dense_inverse[among] @ information
+        if self._unsteady:
+            unsteady = np.vdot(self._unsteady[0].dense[among], information)
+            return float(self._lowered_df(unsteady, np.vdot(shrinkage, shrinkage.T)))
         # Of the posterior's variance, the prior's part is no part of the score's.
         prior = np.vdot(self.covariance.dense[among], information) / self.covariance.scale
         prior -= np.vdot(shrinkage, shrinkage.T)
@@ -238,6 +243,19 @@ class Posterior:
         return found
 
     @cached_property
+    def _unsteady(self) -> list[Covariance]:
+        """The sandwich's unsteadiness and the model's own covariance, if few clusters decide."""
+        sandwich, inverse = self.estimate.sandwich, self.system.dense_inverse
+        if sandwich is None or sandwich.unsteadiness is None:
+            return []
+        unsteady = inverse @ sandwich.unsteadiness @ inverse
+        return [Covariance(self.system, unsteady, 0.0), Covariance(self.system, inverse, 1.0)]
+
+    def _lowered_df(self, unsteady: FloatArray, usual: FloatArray) -> FloatArray:
+        extra = np.divide(unsteady, usual, out=np.zeros_like(usual), where=usual > 0)
+        return np.asarray(1 / (1 / self.df + extra.clip(0)).clip(max=1))
+
+    @cached_property
     def _neighbours(self) -> list[Covariance]:
         """The covariance, nudged along each direction in which the variances are uncertain."""
         estimate, own = self.estimate, self.covariance
@@ -320,5 +338,5 @@ class Posterior:
 def _heaviness(rises: FloatArray, restricting: FloatArray) -> FloatArray:
     """1 over the degrees of freedom, from the variances' relative rises along some directions."""
     shortfall = np.tensordot(restricting, rises, 1).clip(0, _MOST_SHORTFALL)
-    heaviness = np.sum(rises**2, axis=0) / 2 / (1 - shortfall) + shortfall * _PER_SHORTFALL
+    heaviness = np.sum(rises**2, axis=0) / 2 / (1 - shortfall) + shortfall * PER_SHORTFALL
     return np.asarray(heaviness.clip(max=1))

@@ -6,7 +6,7 @@ Units none of whose rows were fitted have a score of zero, and still count in th
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from ssanova.design.clusters import STRATUM, cluster_keys
 from ssanova.errors import DataError
 from ssanova.families import Derivatives
 from ssanova.inference.uncertainty.empty_cells import fill_empty_cells
+from ssanova.inference.uncertainty.leverage import allowing_for_leverage
 from ssanova.inference.uncertainty.widening import interval_precision
 from ssanova.likelihood.estimate import Estimate, Sandwich
 from ssanova.losses import Loss, RowBlock, Sums
@@ -46,11 +47,16 @@ class _SumsByKey:
 
 
 def design_sandwich(
-    objective: Loss, estimate: Estimate, has_clusters: bool, stratum_sizes: FloatArray | None
+    objective: Loss,
+    estimate: Estimate,
+    has_clusters: bool,
+    is_survey: bool,
+    stratum_sizes: FloatArray | None,
 ) -> Sandwich:
     """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores.
 
     `stratum_sizes` are the n_h by code, where the design has more rows than were fitted.
+    Only without weights or strata does it allow for leverage, since surveys follow a convention.
     """
     census = objective.total(estimate.coefficients, partial(_census, has_clusters))
     keys, tallies = census.merged()
@@ -101,8 +107,10 @@ def design_sandwich(
     assert total is not None
     squares, by_stratum = total.items
     centres = by_stratum.merged()[1][~is_lonely] / np.sqrt(sizes[~is_lonely, None] - 1)
-    meat = fill_empty_cells(squares - centres.T @ centres, estimate, df)
-    return Sandwich(meat, df, n_units, len(strata))
+    found = Sandwich(squares - centres.T @ centres, df, n_units, len(strata))
+    if not is_survey:
+        found = allowing_for_leverage(found, objective, estimate)
+    return replace(found, meat=fill_empty_cells(found.meat, estimate, df))
 
 
 def _census(has_clusters: bool, rows: RowBlock, _: Derivatives) -> _SumsByKey:
