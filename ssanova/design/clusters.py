@@ -11,6 +11,7 @@ from ssanova.arrays import FloatArray, IntArray
 from ssanova.design.description import Description
 from ssanova.design.sampling import Keys, row_keys
 from ssanova.errors import DataError
+from ssanova.frames.uses import SERIES
 from ssanova.kernels.levels import NOMINAL
 from ssanova.kernels.linear import LINEAR
 from ssanova.table import Table
@@ -48,7 +49,10 @@ class Grouping(NamedTuple):
 
 
 def grouping_beside_curves(description: Description) -> Grouping | None:
-    """The finest of the random terms', if a curve could follow what drifts within its groups."""
+    """The finest of the random terms', if a curve could follow what drifts within its groups.
+
+    Without random terms, the series of `ar1()`, whose levels a curve could follow too.
+    """
     schema = description.schema
     groupings = (f.names[0] for f in schema.formula.factors if f.kernel.is_random)
     sizes = {name: len(description.measure(name).weights) for name in groupings}
@@ -56,7 +60,10 @@ def grouping_beside_curves(description: Description) -> Grouping | None:
     curved = {
         name for f in fixed if schema.kernel_of(f) not in (LINEAR, NOMINAL) for name in f.names
     }
-    if not (sizes and curved) or schema.formula.series:
+    series = schema.formula.series
+    if series and series.by and curved and not sizes:
+        return Grouping(SERIES, frozenset())
+    if not (sizes and curved) or series:
         return None
     finest = max(sorted(sizes, key=description.place), key=sizes.__getitem__)
     names = sorted({name for each in fixed for name in each.names})
@@ -81,7 +88,8 @@ def cluster_roles(table: Table) -> dict[str, FloatArray]:
 
 def cluster_keys(table: Table, grouping: str | None = None) -> IntArray:
     if grouping:
-        return np.nan_to_num(table.values[grouping], nan=-1).astype(np.int64)
+        codes = table.roles[grouping] if grouping == SERIES else table.values[grouping]
+        return np.nan_to_num(codes, nan=-1).astype(np.int64)
     none = np.zeros(len(table))
     strata, clusters = (table.roles.get(role, none).astype(np.int64) for role in _LABELS)
     return strata * STRATUM + clusters
@@ -104,7 +112,9 @@ def find_clusters(
 
     def columns(table: Table) -> list[FloatArray]:
         response = class_places[table.response.astype(np.intp)] if classes else table.response
-        roles = (table.roles[role] for role in sorted(table.roles) if role not in _LABELS)
+        roles = (
+            table.roles[role] for role in sorted(table.roles) if role not in (*_LABELS, SERIES)
+        )
         return [response, *roles, *(table.values[name] for name in numbers + categories)]
 
     def reach(table: Table) -> FloatArray:

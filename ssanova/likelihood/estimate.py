@@ -73,6 +73,14 @@ class ThinAxes:
 
 
 @dataclass(frozen=True, eq=False)
+class SeriesLevels:
+    """What the series' own levels add to the variance of the dense score, over the dispersion."""
+
+    variance: FloatArray
+    error: float  # its relative standard error
+
+
+@dataclass(frozen=True, eq=False)
 class SerialModel:
     """The noise's correlation under `ar1()`, and how well the data determine it."""
 
@@ -85,6 +93,11 @@ class SerialModel:
     # For one standard error of it: the changes in the dense Hessian, and in log dispersion.
     information_move: FloatArray
     dispersion_move: float
+    levels: SeriesLevels | None = None
+
+    def mapped(self, change: Callable[[FloatArray], FloatArray]) -> "SerialModel":
+        levels = self.levels and replace(self.levels, variance=change(self.levels.variance))
+        return replace(self, information_move=change(self.information_move), levels=levels)
 
     def at(self, distances: FloatArray) -> FloatArray:
         steps = distances / self.step
@@ -212,6 +225,5 @@ class Estimate:
             find_thin=Deferred(
                 lambda: self.thin and replace(self.thin, directions=columns(self.thin.directions))
             ),
-            serial=self.serial
-            and replace(self.serial, information_move=square(self.serial.information_move)),
+            serial=self.serial and self.serial.mapped(square),
         )

@@ -222,6 +222,8 @@ def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
             f"{series.label}: correlation {serial.correlation:.3f} (95% limits {serial.lower:.3f} "
             f"to {serial.upper:.3f}) at a distance of {serial.step:.4g}"
         )
+        if serial.levels:
+            lines.append(f"intervals and tests allow for the {serial.n_series:,} series' levels")
     if (design := functions.estimate.sandwich) and not design.n_strata:
         lines.append(
             f"intervals and tests allow for further differences between the "

@@ -103,7 +103,8 @@ def _reasons(record: FitRecord, census: Census) -> Iterator[str]:
         yield from _support_vectors(estimate, design, n_support, n_variables)
     else:
         is_of_series = estimate.sandwich and not estimate.sandwich.n_strata
-        if estimate.serial and not (is_of_series or "cluster" in data.option_columns):
+        serial = estimate.serial
+        if serial and not (is_of_series or serial.levels or "cluster" in data.option_columns):
             census = replace(census, clusters=None)
         yield from shown_by_sums(data.schema, design, census, data.n)
         yield from _differences(data.schema, data.summaries, design, estimate, data.n)

@@ -32,8 +32,8 @@ from ssanova.losses import Expansion, Loss, Observations, RowBlock
 from ssanova.losses.independent import IndependentRows
 from ssanova.losses.loss import Cut, Total
 from ssanova.mixed.marginal import MarginalLoss, with_groups_integrated
+from ssanova.serial.differences import with_differing_series
 from ssanova.serial.directions import with_own_correlations
-from ssanova.serial.sandwich import series_sandwich
 from ssanova.serial.timeline import in_time_order
 from ssanova.serial.working import PlainCounts, WorkingRows
 from ssanova.table import Table
@@ -153,14 +153,15 @@ class SerialLoss(AdaptiveLoss):
             information_move=(moved.hessian.dense - here.hessian.dense) * (error / _GAP),
             dispersion_move=math.log(dispersions[1] / dispersions[0]) * (error / _GAP),
         )
+        whole = replace(whole, serial=serial)
         is_survey = self.data.is_weighted or SURVEY_ROLES & self.rows.table.roles.keys()
         # Beside groups, a Gaussian model has its own means to let series differ.
         if not (is_survey or (whole.groups and self.rows.family.is_quadratic)):
-            whole = replace(whole, sandwich=series_sandwich(loss, whole, timeline))
+            whole = with_differing_series(loss, whole, timeline)
         if self.family.n_functions > 1 and not (is_survey or whole.sandwich):  # which allow for it
             fitted = self._functions(estimate)
             whole = with_own_correlations(whole, loss, self.rows, fitted, self.parameter)
-        return loss, replace(whole, family=self.rows.family, serial=serial)
+        return loss, replace(whole, family=self.rows.family)
 
     def _is_overdispersed(self, estimate: Estimate) -> bool:
         is_held = isinstance(self.family, PlainCounts)

@@ -21,6 +21,7 @@ from ssanova.likelihood.estimate import (
     GroupModel,
     Sandwich,
     SerialModel,
+    SeriesLevels,
     ThinAxes,
     Widening,
 )
@@ -79,7 +80,8 @@ def write_estimate(estimate: Estimate) -> Document:
         "aliased": estimate.aliased,
         "thin": estimate.thin and _write_thin(estimate.thin),
         "agreeing": estimate.find_agreeing(),
-        "serial": estimate.serial and asdict(estimate.serial),
+        "serial": estimate.serial
+        and {key: own for key, own in asdict(estimate.serial).items() if own is not None},
         "survey": sandwich
         and {
             "meat": sandwich.meat,
@@ -254,7 +256,12 @@ def _read_serial(node: Node, n_dense: int) -> SerialModel:
         node["n_series"].whole(),
         node["has_dispersion"].flag(),
         *moves,
+        levels=_read_levels(node["levels"], n_dense) if "levels" in node else None,
     )
+
+
+def _read_levels(node: Node, n_dense: int) -> SeriesLevels:
+    return SeriesLevels(node["variance"].array(n_dense, n_dense), node["error"].positive())
 
 
 def _read_survey(node: Node, n_dense: int) -> Sandwich:

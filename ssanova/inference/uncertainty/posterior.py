@@ -57,6 +57,10 @@ class Posterior:
         precision = interval_precision(estimate) if precision is None else precision
         self.precision = without_ridge(estimate, precision) if estimate.thin else precision
         hessian, self.score = estimate.marginal_expansion
+        if self._kept is not None:
+            left = self._kept @ hessian.dense
+            hessian = replace(hessian, dense=(left + left.T) / 2)
+            self.score = np.asarray(self._kept @ self.score)
         self.system = system = System(hessian, self.precision)
         self.df = estimate.dispersion_df
         inverse = system.dense_inverse
@@ -80,6 +84,17 @@ class Posterior:
             self.spared = np.diag(1 / class_sizes[1:]) + 1 / class_sizes[0]
         rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
         self.block_rows = max(rows, self.layout.most_groups // k)
+
+    @cached_property
+    def _kept(self) -> FloatArray | None:
+        """G(G + L)⁻¹: what is left of the score and the information G, beside series' levels."""
+        serial, information = self.estimate.serial, self.estimate.hessian.dense
+        if not (serial and serial.levels):
+            return None
+        added = serial.levels.variance
+        whole = information + added
+        whole += np.diag(_FAINT * whole.diagonal() + 1e-300)
+        return np.asarray(np.eye(len(whole)) - solve_definite(whole, added).T)
 
     @cached_property
     def of_bands(self) -> "Posterior":
@@ -269,6 +284,9 @@ class Posterior:
                 moves.append((self.system.reduced_blocks(falls), rise))
         if serial := estimate.serial:
             moves.append((-serial.information_move, serial.dispersion_move))
+            if (kept := self._kept) is not None and serial.levels:
+                moves.append((serial.levels.variance * serial.levels.error, 0.0))
+                moves = [(kept @ fall @ kept.T, rise) for fall, rise in moves]
             if not groups and estimate.is_dispersion_profiled:
                 moves.append((0 * own.dense, (2 / self.df) ** 0.5))
         inverse, found = self.system.dense_inverse, []
