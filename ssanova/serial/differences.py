@@ -69,9 +69,8 @@ def with_differing_series(loss: Loss, estimate: Estimate, timeline: Timeline) ->
     bounds = np.repeat(np.array([_OF_CONSTANTS, _OF_COEFFICIENTS]) / n_tests, n_tests)
     is_clear = (ratios > HARMLESS) & (chdtrc(degrees, degrees * ratios) < bounds)
     # The effects of short series absorb much of the counts' excess, which the dispersion lacks.
-    is_overdispersed = estimate.family.can_separate and estimate.dispersion > 1
     is_absorbed = estimate.edf[layout.n_dense :].sum() > _HARMLESS_SHARE * estimate.n
-    if not (is_clear.any() or (is_absorbed and is_overdispersed)):
+    if not (is_clear.any() or (is_absorbed and estimate.family.can_separate)):
         assert estimate.serial
         return replace(estimate, serial=replace(estimate.serial, levels=levels))
     # The scores say nothing of what a single series decides, so the model's variance is a floor.
