@@ -124,7 +124,7 @@ def test_competing_risks():
 def test_a_large_fit_tunes_widths_on_its_sample(monkeypatch, passes):
     monkeypatch.setattr("ssanova.likelihood.pilot.LARGE_N", 10_000)
     fit = assert_same_fit(ssanova.regression, "y ~ gaussian(a, b)", frame := simulate(12_000))
-    assert len(passes) <= 15
+    assert len(passes) <= 16
     parts = fit.components(frame).query("term == 'gaussian(a, b)'")
     assert parts["estimate"].mean() == pytest.approx(0, abs=1e-8)
 

@@ -72,6 +72,14 @@ class ThinAxes:
         return np.asarray(self.slopes[:, [0, -1]] == 0)
 
 
+@dataclass(frozen=True)
+class LoneRows:
+    """What a term's test allows for, where a few rows can decide it."""
+
+    inflations: tuple[float, ...]  # of its statistic's variance, under each reference
+    p_value: float | None = None  # if found by a refit
+
+
 @dataclass(frozen=True, eq=False)
 class SeriesLevels:
     """What the series' own levels add to the variance of the dense score, over the dispersion."""
@@ -132,6 +140,8 @@ class Estimate:
     find_thin: Deferred[ThinAxes | None] = field(default_factory=lambda: known(None))
     # The variables of terms that agree on all but a few rows, and so would reveal those.
     find_agreeing: Deferred[tuple[str, ...]] = field(default_factory=lambda: known(()))
+    find_lone_rows: Deferred[Mapping[str, LoneRows]] = field(default_factory=lambda: known({}))
+    searched: tuple[str, ...] = ()  # the Gaussian factors whose widths were tuned
     serial: SerialModel | None = None  # if so, the loss is that of the noise's innovations
 
     @property

@@ -177,6 +177,11 @@ class Loss(ABC):
         """The loss of some of these rows, which leaves this one as it is."""
         return replace(self, data=data, cache_bytes=cache_bytes)
 
+    def detached(self) -> Self:
+        """To be kept for later: without features, and on a copy, as columns may be the caller's."""
+        source = self.data.source.map(lambda table: table.take(np.arange(len(table))))
+        return replace(self, data=replace(self.data, source=source))
+
     def of_family(self, family: Family) -> Self:
         """The same rows under another family, without cutting them again."""
         if family == self.family:

@@ -12,6 +12,7 @@ from ssanova.design import Description, Design
 from ssanova.design.summaries import Summaries, summarise
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import SURVEY_ROLES, Role, Training
+from ssanova.inference.hypotheses.lone_rows import lone_rows
 from ssanova.inference.hypotheses.ratio_tests import SandwichAt
 from ssanova.inference.uncertainty.aliasing import aliased_directions
 from ssanova.inference.uncertainty.sandwich import design_sandwich
@@ -47,6 +48,7 @@ from ssanova.serial.loss import with_serial_noise
 from ssanova.threads import single_threaded_blas
 from ssanova.tuning.record import Tuning
 from ssanova.tuning.seeds import read_seed
+from ssanova.tuning.widths import open_widths
 
 AnyFit = TypeVar("AnyFit", bound=LikelihoodFit)
 
@@ -131,6 +133,9 @@ def fit_model(
         estimate = _with_degeneracies(exact, estimate, description, sandwich_at)
         if sandwich_at:
             estimate = replace(estimate, sandwich=sandwich_at(loss, estimate))
+        widths = open_widths(training.schema.formula.factors, options.sigmas or {})
+        estimate = replace(estimate, searched=tuple(each.label for each in widths))
+        estimate = replace(estimate, find_lone_rows=lone_rows(loss, estimate))
         agreeing = agreeing_variables(training, estimate.design, times)
         fit = as_fit(
             with_fading_detail(replace(estimate, find_agreeing=agreeing), monotone), tuning

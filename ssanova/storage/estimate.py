@@ -19,6 +19,7 @@ from ssanova.inference.uncertainty.widening import widening_of
 from ssanova.likelihood.estimate import (
     Estimate,
     GroupModel,
+    LoneRows,
     Sandwich,
     SerialModel,
     SeriesLevels,
@@ -59,6 +60,7 @@ def write_estimate(estimate: Estimate) -> Document:
         "band_precision": widening.of_bands,
     }
     blocks = write_blocks(layout.design, {k: layout.by_function(v) for k, v in vectors.items()})
+    lone = [{"term": term, **asdict(own)} for term, own in estimate.find_lone_rows().items()]
     lambdas = iter(estimate.lambdas.T)
     for place, component in enumerate([None, *layout.design.components]):
         blocks[place]["lambdas"] = next(lambdas) if component and not component.parametric else None
@@ -80,6 +82,8 @@ def write_estimate(estimate: Estimate) -> Document:
         "aliased": estimate.aliased,
         "thin": estimate.thin and _write_thin(estimate.thin),
         "agreeing": estimate.find_agreeing(),
+        **({"searched": estimate.searched} if estimate.searched else {}),
+        **({"lone_rows": lone} if lone else {}),
         "serial": estimate.serial
         and {key: own for key, own in asdict(estimate.serial).items() if own is not None},
         "survey": sandwich
@@ -126,6 +130,8 @@ def read_estimate(node: Node, design: Design, families: Sequence[Family]) -> Est
         aliased=node["aliased"].optional(lambda own: own.array(None, layout.n_dense)),
         find_thin=known(node["thin"].optional(lambda own: _read_thin(own, layout))),
         find_agreeing=known(node["agreeing"].texts()),
+        searched=node["searched"].texts() if "searched" in node else (),
+        find_lone_rows=known(_read_lone_rows(node["lone_rows"]) if "lone_rows" in node else {}),
         groups=node["groups"].optional(lambda own: _read_groups(own, layout)),
         serial=node["serial"].optional(lambda own: _read_serial(own, layout.n_dense)),
         widening=Widening(*(vector(f"{kind}_precision") for kind in ("interval", "term", "band"))),
@@ -242,6 +248,15 @@ def _read_thin(node: Node, layout: Layout) -> ThinAxes:
     p_values = {each["term"].text(): each["p"].each(Node.number) for each in node["p_values"]}
     node["p_values"].need(all(len(own) in (1, 1 + layout.n_functions) for own in p_values.values()))
     return ThinAxes(directions, steps, losses, slopes, p_values)
+
+
+def _read_lone_rows(node: Node) -> dict[str, LoneRows]:
+    found = {}
+    for each in node:
+        inflations = each["inflations"].each(Node.positive)
+        each["inflations"].need(len(inflations) > 0)
+        found[each["term"].text()] = LoneRows(inflations, each["p_value"].optional(Node.number))
+    return found
 
 
 def _read_serial(node: Node, n_dense: int) -> SerialModel:

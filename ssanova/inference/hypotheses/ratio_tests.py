@@ -100,21 +100,23 @@ def tests_of_small_levels(
 
     Where the Hessian follows the outcomes, the quadratic about the fit errs in every level alike.
     """
-    found, layout = {}, estimate.layout
+    found, layout, has_classes = {}, estimate.layout, estimate.layout.n_functions > 1
     for component in layout.dense_design.components:
         if component.parametric and stiffness_of(estimate, component):
-            term, precision, start = (
-                component.term,
-                estimate.precision.copy(),
-                estimate.coefficients.copy(),
-            )
-            places = layout.of_term(term)
-            start[places], precision[places] = 0, _FIXED * estimate.hessian.dense.diagonal().max()
-            there = _moved(estimate, newton(loss, precision, start, _TOLERANCE).expansion)
+            term = component.term
+            there = _moved(estimate, fit_without(loss, estimate, term))
             posterior = Posterior(replace(there, sandwich=sandwich_at and sandwich_at(loss, there)))
-            by_class = p_values(posterior, term, estimate.family.mixing) if len(places) > 1 else []
+            by_class = p_values(posterior, term, estimate.family.mixing) if has_classes else []
             found[term] = (*p_values(posterior, term), *by_class)
     return found
+
+
+def fit_without(loss: Loss, estimate: Estimate, term: str) -> Expansion:
+    """The other terms keep their λs."""
+    places = estimate.layout.of_term(term)
+    precision, start = estimate.precision.copy(), estimate.coefficients.copy()
+    start[places], precision[places] = 0, _FIXED * estimate.hessian.dense.diagonal().max()
+    return newton(loss, precision, start, _TOLERANCE).expansion
 
 
 class _RatioTests:

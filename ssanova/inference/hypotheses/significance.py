@@ -8,6 +8,7 @@ by looking at the same z. A few references, from stiff to flexible, are combined
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -29,7 +30,7 @@ from ssanova.inference.uncertainty.aliasing import n_aliased
 from ssanova.inference.uncertainty.posterior import Posterior
 from ssanova.inference.uncertainty.profile_limits import AxisLosses
 from ssanova.kernels.mercer import JOINT_PART
-from ssanova.likelihood.estimate import Estimate
+from ssanova.likelihood.estimate import Estimate, LoneRows
 
 # Each reference frees this many times more features than the last, and counts this much less.
 _GROWTH, _DISCOUNT = 4, 0.5
@@ -39,9 +40,11 @@ _MOST_STEPS, _LEAST_GAIN = 40, 1e-4  # in deviance
 _LEAST_SPREAD = 1e-6  # of the variance along an axis, so that rounding leaves it positive
 _NO_NOISE = 1e-90  # a dispersion whose cube is lost
 _LEAST_STEP, _MOST_STEP = 0.02, 0.1  # of a reference's variance; a stiff one needs longer steps
+_WIDTHS_TRIED = 1.5  # the separate tests that a search for σ is worth; without it, sizes were 7-8%
 _STEADYING = 5.0  # a statistic's bias is kept to about 1 over this, in standard errors
 
-_Tail: TypeAlias = Callable[[float, tails.Traces], float]
+# Of a statistic, its traces, and how many times heavy tails inflate its variance.
+_Tail: TypeAlias = Callable[[float, tails.Traces, float], float]
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,16 @@ def p_values(
 
     If some of its components are `among` those tested, the rest adjust as other terms do.
     """
+    design, found = posterior.estimate.design, _at_tuned_widths(posterior, term, mixing, among)
+    factors = {design.marginals[i].factor for each in design.of_term(term) for i in each.marginals}
+    if factors.isdisjoint(posterior.estimate.searched):
+        return found
+    return [min(_WIDTHS_TRIED * each, each ** (1 / _WIDTHS_TRIED)) for each in found]
+
+
+def _at_tuned_widths(
+    posterior: Posterior, term: str, mixing: FloatArray | None, among: Sequence[Component]
+) -> list[float]:
     estimate = posterior.estimate
     components = among or estimate.design.of_term(term)
     is_lost = n_aliased(estimate, term) == estimate.layout.of_term(term).size
@@ -88,10 +101,13 @@ def p_values(
     refitted = estimate.thin.p_values.get(term, ()) if estimate.thin and not among else ()
     if found := refitted[:1] if mixing is None or len(places) == 1 else refitted[1:]:
         return list(found)
+    lone = estimate.find_lone_rows().get(term, LoneRows((1.0,)))
+    if lone.p_value is not None:
+        return [lone.p_value]
     if not estimate.layout.is_dense(places):
         terms = large_terms(estimate.hessian, posterior.precision, places, mixing)
         stiffness = max(stiffness_of(estimate, each) for each in components)
-        return [_of_large_term(posterior, each, stiffness) for each in terms]
+        return [_of_large_term(posterior, each, stiffness, lone.inflations[0]) for each in terms]
     evidence = _evidence(posterior, places.ravel())
     noise = _noise(posterior, components, places.ravel(), evidence.information)
     faint = _FAINT * estimate.hessian.diagonal()[places].mean()
@@ -105,7 +121,7 @@ def p_values(
         tuned = 1 / (functions**2 @ (1 / estimate.precision[places])).ravel()
         steadying = _steadying(own.information, components, stiffnesses)
         tail = _tail(estimate, own, tuned + faint, noise)
-        return _combined(own, components, faint + steadying, tail)
+        return _combined(own, components, faint + steadying, tail, lone.inflations)
 
     if mixing is None:
         return [tested(evidence, np.eye(len(places)))]
@@ -145,7 +161,7 @@ def p_value_of_ratios(
     evidence = _TermScore(np.zeros(len(information)), information, information)
     components, faint = estimate.design.of_term(term), _FAINT * estimate.n
     tail = partial(tails.over_independent_variance, error_df=df)
-    return _combined(evidence, components, faint, tail, ratio)
+    return _combined(evidence, components, faint, tail, ratio=ratio)
 
 
 def _evidence(posterior: Posterior, places: IntArray) -> _TermScore:
@@ -218,21 +234,20 @@ def _combined(
     components: Sequence[Component],
     least: FloatArray | float,
     tail: _Tail,
+    inflations: Sequence[float] = (1.0,),
     ratio: Callable[[FloatArray], float] | None = None,
 ) -> float:
     """By the Cauchy rule, which holds however the references' p-values depend on each other."""
-    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
-    freed = [1]
-    while freed[-1] * _GROWTH <= max(sizes, default=0):
-        freed.append(freed[-1] * _GROWTH)
     found = []
-    for count in freed:
-        reference = _reference(evidence.information, components, count)
+    padded = chain(inflations, repeat(inflations[-1]))
+    for reference, inflation in zip(
+        references(evidence.information, components), padded, strict=False
+    ):
         white = evidence.whitened(reference + least)
         square = white.variance @ white.variance
         traces = np.trace(white.variance), np.trace(square), np.vdot(square, white.variance)
         statistic = ratio(reference) if ratio else float(white.score @ white.score)
-        found.append(tail(statistic, tails.Traces(*map(float, traces))))
+        found.append(tail(statistic, tails.Traces(*map(float, traces)), inflation))
     weights = _DISCOUNT ** np.arange(len(found))
     cauchy = np.average(1 / np.tan(np.pi * np.clip(found, _LEAST_P, 1 - 1e-9)), weights=weights)
     return float(np.arctan2(1, cauchy) / np.pi)
@@ -241,6 +256,15 @@ def _combined(
 def _is_parametric(component: Component) -> bool:
     """Even under `select`, which gives these a λ."""
     return component.parts in (("linear",), ("nominal",))
+
+
+def references(information: FloatArray, components: Sequence[Component]) -> list[FloatArray]:
+    """The precisions under which a term is tested, from stiff to flexible."""
+    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
+    freed = [1]
+    while freed[-1] * _GROWTH <= max(sizes, default=0):
+        freed.append(freed[-1] * _GROWTH)
+    return [_reference(information, components, count) for count in freed]
 
 
 def _reference(information: FloatArray, components: Sequence[Component], freed: int) -> FloatArray:
@@ -281,7 +305,9 @@ def _steadying(
     return np.repeat(means * stiffnesses, sizes, axis=1).ravel()
 
 
-def _of_large_term(posterior: Posterior, term: LargeTerm, stiffness: float) -> float:
+def _of_large_term(
+    posterior: Posterior, term: LargeTerm, stiffness: float, inflation: float
+) -> float:
     """The same test, at one reference. The derivatives of log|I + tS/Λ| at 1 give the traces."""
     estimate = posterior.estimate
     moves = min(_LEAST_STEP * (1 + stiffness), _MOST_STEP) * np.arange(-3, 4)
@@ -299,10 +325,10 @@ def _of_large_term(posterior: Posterior, term: LargeTerm, stiffness: float) -> f
         taken = float(term.part(estimate.coefficients) @ (score + estimate.score))
         squares = n_squares * estimate.groups.scatter + taken
         if found := tails.as_share(
-            statistic / squares, traces, n_squares + edf - estimate.edf.sum()
+            statistic / squares, traces, n_squares + edf - estimate.edf.sum(), inflation
         ):
             return found
-    return tails.over_independent_variance(statistic, traces, posterior.df)
+    return tails.over_independent_variance(statistic, traces, inflation, posterior.df)
 
 
 def _noise(
@@ -345,7 +371,7 @@ def _tail(
     noise's squares are only roughly known beside other terms, so the F test is kept as a bound.
     """
     if estimate.sandwich:
-        return partial(tails.under_design, design_df=noise.df)
+        return lambda statistic, traces, _: tails.under_design(statistic, traces, noise.df)
     if np.isinf(noise.df) or estimate.dispersion < _NO_NOISE:
         return partial(tails.over_independent_variance, error_df=noise.df)
     white, unit = evidence.whitened(tuned), estimate.dispersion
@@ -354,10 +380,12 @@ def _tail(
     if noise.is_whole and not estimate.is_dispersion_profiled:  # the classes' chances fix them
         squares = n_squares * noise.level
 
-    def tail(statistic: float, traces: tails.Traces) -> float:
+    def tail(statistic: float, traces: tails.Traces, inflation: float) -> float:
         relative = tails.Traces(*np.divide(traces, unit ** np.arange(1, 4)))
-        found = tails.as_share(statistic / squares, relative, n_squares)
-        bound = tails.over_independent_variance(statistic / noise.level, traces, noise.df)
+        found = tails.as_share(statistic / squares, relative, n_squares, inflation)
+        bound = tails.over_independent_variance(
+            statistic / noise.level, traces, inflation, noise.df
+        )
         return found if noise.is_whole and found else max(found, bound)
 
     return tail

@@ -1,6 +1,7 @@
 """The tail of Σ w_i u_i², for standard normal u, from its `traces` Σw, Σw² and Σw³.
 
-Each is exact where the w are equal.
+Each is exact where the w are equal. An `inflation` of the variance, by heavy tails, makes every
+count of squares that many times smaller.
 """
 
 from typing import NamedTuple
@@ -15,9 +16,12 @@ class Traces(NamedTuple):
     third: float
 
 
-def over_independent_variance(statistic: float, traces: Traces, error_df: float) -> float:
+def over_independent_variance(
+    statistic: float, traces: Traces, inflation: float, error_df: float
+) -> float:
     """Where the variance of u was estimated from other rows, or is known."""
-    first, second, third = traces
+    first, second, third = (each / inflation for each in traces)
+    statistic, error_df = statistic / inflation, error_df / inflation
     if min(traces) <= 0:
         return 1.0
     scale, df = third / second, second * (second / third) ** 2
@@ -36,14 +40,14 @@ def under_design(statistic: float, traces: Traces, design_df: float) -> float:
     return float(fdtrc(df, df * design_df, statistic / traces.first))
 
 
-def as_share(share: float, traces: Traces, n_squares: float) -> float:
+def as_share(share: float, traces: Traces, n_squares: float, inflation: float = 1.0) -> float:
     """Of the sum of `n_squares` squares, the u_i² among them. No w is over 1.
 
     The share is a mean of the w, and of zeros, under Dirichlet weights. It is referred to the beta
     distribution that ends at 1 and has its first three moments. What cannot occur has a tail of 0.
     """
     mean, second, third = np.divide(traces, n_squares)
-    half, above = n_squares / 2, 1 - mean
+    half, above = n_squares / inflation / 2, 1 - mean
     variance = (second - mean**2) / (half + 1)
     if min(traces) <= 0 or variance <= 0 or share >= 1:
         return 0.0

@@ -72,10 +72,8 @@ def thin_axes(
         return known(None)
     if not loss.data.source.in_memory:
         return known(_found(loss, estimate, description, free, sandwich_at, fitted))
-    # A copy, as columns may be the caller's own. The new loss holds no features meanwhile.
-    source = loss.data.source.map(lambda table: table.take(np.arange(len(table))))
-    loss = replace(loss, data=replace(loss.data, source=source))
-    description = replace(description, source=source)
+    loss = loss.detached()
+    description = replace(description, source=loss.data.source)
     return Deferred(partial(_found, loss, estimate, description, free, sandwich_at, fitted))
 
 
