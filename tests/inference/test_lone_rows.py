@@ -11,6 +11,7 @@ NOISES = {
     "gaussian": lambda generator, n: generator.standard_t(3, n),
     "student_t": lambda generator, n: generator.standard_t(3, n),
     "gamma": lambda generator, n: generator.gamma(0.5, size=n),
+    "poisson": lambda generator, n: generator.negative_binomial(0.3, 0.1, n),
     "binomial": lambda generator, n: 1 * (generator.random(n) < 0.1),
 }
 
@@ -41,7 +42,7 @@ def test_a_real_effect_is_still_found(family):
     rows = _rows(0, NOISES[family])
     is_raised = rows["g"] == "level 0"
     raised = {"gamma": 5 * rows["y"], "binomial": np.maximum(rows["y"], rows.index % 2)}
-    rows["y"] = rows["y"].mask(is_raised, raised.get(family, rows["y"] + 3))
+    rows["y"] = rows["y"].mask(is_raised, raised.get(family, rows["y"] + 6))
     assert _p_value(rows, family=family) < 0.01
 
 
@@ -49,7 +50,7 @@ def test_an_outlier_in_a_lone_level_is_about_as_likely_as_under_permutations():
     rows = _rows(0, lambda generator, n: generator.normal(size=n))
     rows.loc[0, "y"] = 12  # one row in twelve is alone
     assert _f_test(rows) < 1e-10
-    assert 0.005 < _p_value(rows) < 0.1
+    assert 0.02 < _p_value(rows) < 0.3
 
 
 def test_a_term_held_by_group_is_allowed_for_too():

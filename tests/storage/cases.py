@@ -102,6 +102,9 @@ CASES = {
     "beta_spread": case(regression, "c ~ a", family="beta", link="probit", spread="~ b"),
     "student_t": case(regression, "y ~ a + sex", family="student_t"),
     "ordered": case(polychotomous, "wins ~ a + sex", ordered=True),
+    "few_clusters": case(regression, "y ~ a + linear(ward)", cluster="ward"),
+    "series_levels": case(regression, "y ~ a + ar1(c, by=area)"),
+    "lone_levels": case(regression, "cost ~ nominal(events) + gaussian(a)", family="gamma"),
     "two_classes": case(polychotomous, "ill ~ a * b", priors={False: 0.9, True: 0.1}),
     "classes": case(polychotomous, "kind ~ a * sex + linear(b)", costs={"q": 2}, reference="r"),
     "classes_priors": case(polychotomous, "kind ~ a + size", priors={"p": 0.2, "q": 0.3, "r": 0.5}),
@@ -128,4 +131,15 @@ CASES = {
     "msvm_kernels": case(msvm, "ill ~ thinplate(a, b) + laplace(c)", n=60, kernels=KERNELS),
 }
 # Of the format, for the cases that the first could not hold.
-FIRST_VERSIONS = dict.fromkeys(["tweedie", "beta_spread", "student_t", "ordered"], 2)
+FIRST_VERSIONS = dict.fromkeys(
+    [
+        "tweedie",
+        "beta_spread",
+        "student_t",
+        "ordered",
+        "few_clusters",
+        "series_levels",
+        "lone_levels",
+    ],
+    2,
+)

@@ -19,7 +19,8 @@ from ssanova.design.design import Values
 from ssanova.families import Derivatives, Family
 from ssanova.families.gaussian import Gaussian
 from ssanova.inference.hypotheses.ratio_tests import fit_without
-from ssanova.inference.hypotheses.significance import p_values, references
+from ssanova.inference.hypotheses.references import is_parametric, references
+from ssanova.inference.hypotheses.significance import has_one_outcome_a_row, p_values
 from ssanova.inference.uncertainty.posterior import Posterior
 from ssanova.likelihood.estimate import Estimate, LoneRows
 from ssanova.likelihood.nuisance import pearson_dispersion
@@ -146,8 +147,8 @@ def _found(loss: Loss, estimate: Estimate, labels: list[str]) -> dict[str, LoneR
         rises *= (rises / _HARMLESS - 1).clip(0, 1)
         inflations = 1 + rises * (1 if family.can_separate else _LUMPY)
         allowance = LoneRows(tuple(inflations.tolist()))
-        is_biased = second[0, 0] > _HARMLESS_BIAS * np.sqrt(2 * term.squares[0, 0])
-        if is_biased and _needs_refit(estimate, term.label):
+        is_biased = second[0, -1] > _HARMLESS_BIAS * np.sqrt(2 * term.squares[0, -1])
+        if is_biased and _needs_refit(estimate, term.label, allowance):
             allowance = replace(allowance, p_value=_refitted(loss, estimate, term.label, allowance))
         if allowance.p_value is not None or inflations.max() > 1:
             found[term.label] = allowance
@@ -181,14 +182,15 @@ def _sums(
     return Sums(tuple(found))
 
 
-def _needs_refit(estimate: Estimate, term: str) -> bool:
-    """An unshrunk level goes all the way to its few rows, where the loss is no quadratic.
-
-    Classes and counts have their thin axes for that.
-    """
+def _needs_refit(estimate: Estimate, term: str, allowance: LoneRows) -> bool:
+    """A level can go all the way to its few rows, where the loss is no quadratic."""
     family, components = estimate.family, estimate.design.of_term(term)
-    is_unshrunk = all(each.parametric for each in components)
-    return is_unshrunk and not (family.is_quadratic or family.can_separate or estimate.groups)
+    if family.is_quadratic or estimate.groups or has_one_outcome_a_row(estimate):
+        return False
+    if family.can_separate:  # whose thin axes serve, unless the tails are heavy
+        is_heavy = family.n_functions == 1 and allowance.inflations[-1] > 1
+        return is_heavy and all(map(is_parametric, components))
+    return all(each.parametric for each in components)
 
 
 def _refitted(loss: Loss, estimate: Estimate, term: str, allowance: LoneRows) -> float:
@@ -198,14 +200,17 @@ def _refitted(loss: Loss, estimate: Estimate, term: str, allowance: LoneRows) ->
     after = there.at(there.coefficients + System(there.hessian, estimate.precision).solve(gradient))
     n_free = max(estimate.n - float(estimate.edf.sum()), 1.0)
     before = pearson_dispersion(loss, there, float(estimate.edf.sum()))
+    least = estimate.dispersion if estimate.family.can_separate else _FAINT * before
     working = replace(
         estimate,
         family=Gaussian(),
         coefficients=after.coefficients,
         score=after.score,
         hessian=after.hessian,
-        dispersion=max(before - 2 * (there.loss - after.loss) / n_free, _FAINT * before),
+        dispersion=max(before - 2 * (there.loss - after.loss) / n_free, least),
         is_dispersion_given=False,
+        count_dispersion=None,
+        find_thin=known(None),
         find_lone_rows=known({term: allowance}),
     )
     return p_values(Posterior(working), term)[0]

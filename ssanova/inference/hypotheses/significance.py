@@ -8,7 +8,7 @@ by looking at the same z. A few references, from stiff to flexible, are combined
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, repeat
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ from ssanova.families.binomial import Binomial
 from ssanova.families.multinomial import Multinomial
 from ssanova.inference.hypotheses import tails
 from ssanova.inference.hypotheses.between_groups import ErrorStratum
+from ssanova.inference.hypotheses.references import is_parametric, reference_weights, references
 from ssanova.inference.uncertainty.adjusted_terms import (
     LargeTerm,
     adjusted,
@@ -32,8 +33,6 @@ from ssanova.inference.uncertainty.profile_limits import AxisLosses
 from ssanova.kernels.mercer import JOINT_PART
 from ssanova.likelihood.estimate import Estimate, LoneRows
 
-# Each reference frees this many times more features than the last, and counts this much less.
-_GROWTH, _DISCOUNT = 4, 0.5
 _FAINT = 1e-8  # of the Hessian's diagonal, so that an aliased column counts for nothing
 _LEAST_P = 1e-300
 _MOST_STEPS, _LEAST_GAIN = 40, 1e-4  # in deviance
@@ -238,47 +237,18 @@ def _combined(
     ratio: Callable[[FloatArray], float] | None = None,
 ) -> float:
     """By the Cauchy rule, which holds however the references' p-values depend on each other."""
-    found = []
-    padded = chain(inflations, repeat(inflations[-1]))
-    for reference, inflation in zip(
-        references(evidence.information, components), padded, strict=False
-    ):
+    precisions, found = references(evidence.information, components), []
+    inflated = np.take(inflations, np.arange(len(precisions)), mode="clip")
+    weights = reference_weights(components, inflated)
+    for reference, inflation in compress(zip(precisions, inflated, strict=True), weights):
         white = evidence.whitened(reference + least)
         square = white.variance @ white.variance
         traces = np.trace(white.variance), np.trace(square), np.vdot(square, white.variance)
         statistic = ratio(reference) if ratio else float(white.score @ white.score)
         found.append(tail(statistic, tails.Traces(*map(float, traces)), inflation))
-    weights = _DISCOUNT ** np.arange(len(found))
+    weights = weights[weights > 0]
     cauchy = np.average(1 / np.tan(np.pi * np.clip(found, _LEAST_P, 1 - 1e-9)), weights=weights)
     return float(np.arctan2(1, cauchy) / np.pi)
-
-
-def _is_parametric(component: Component) -> bool:
-    """Even under `select`, which gives these a λ."""
-    return component.parts in (("linear",), ("nominal",))
-
-
-def references(information: FloatArray, components: Sequence[Component]) -> list[FloatArray]:
-    """The precisions under which a term is tested, from stiff to flexible."""
-    sizes = [len(c.eigenvalues) for c in components if not _is_parametric(c) and not c.is_random]
-    freed = [1]
-    while freed[-1] * _GROWTH <= max(sizes, default=0):
-        freed.append(freed[-1] * _GROWTH)
-    return [_reference(information, components, count) for count in freed]
-
-
-def _reference(information: FloatArray, components: Sequence[Component], freed: int) -> FloatArray:
-    """The precision that shrinks about the `freed`-th feature of each component by half."""
-    starts = np.cumsum([0, *(len(c.eigenvalues) for c in components)]).tolist()
-    diagonal = information.diagonal().reshape(-1, starts[-1]).clip(0)
-    reference = np.zeros_like(diagonal)
-    for component, start in zip(components, starts, strict=False):
-        if not _is_parametric(component):
-            rho = component.eigenvalues
-            own = slice(start, start + len(rho))
-            signals = np.sort(diagonal[:, own] * rho, axis=1)[:, ::-1]
-            reference[:, own] = signals[:, [min(freed, len(rho)) - 1]] / rho
-    return reference.ravel()
 
 
 def stiffness_of(estimate: Estimate, component: Component) -> float:
@@ -319,7 +289,7 @@ def _of_large_term(
     first, second = series[1], -2 * series[2]
     # Under a stiff reference the third may be lost in rounding; equal weights give the least.
     traces = tails.Traces(first, second, max(3 * series[3], second**2 / max(first, _LEAST_P)))
-    if estimate.groups and _has_one_outcome_a_row(estimate) and not estimate.serial:
+    if estimate.groups and has_one_outcome_a_row(estimate) and not estimate.serial:
         # At the modes of small groups the rows' variances are too high, as their residuals show.
         n_squares, edf = estimate.n * estimate.layout.n_functions, term.edf(estimate.edf)
         taken = float(term.part(estimate.coefficients) @ (score + estimate.score))
@@ -340,12 +310,12 @@ def _noise(
         # A wide term spans much of the noise, whose squares' sum is all but fixed for classes too.
         if estimate.is_dispersion_profiled:
             return ErrorStratum(posterior.df, is_whole=True)
-        if _has_one_outcome_a_row(estimate):
+        if has_one_outcome_a_row(estimate):
             df = estimate.n * estimate.layout.n_functions - estimate.edf.sum()
             # About a fitted constant they sum to n, not n − 1. A term that spans all rows feels it.
             is_joint = components[0].parts == (JOINT_PART,)
             return ErrorStratum(max(float(df), 1.0), 1 + is_joint / max(estimate.n - 1, 1), True)
-    if all(map(_is_parametric, components)):
+    if all(map(is_parametric, components)):
         return ErrorStratum(posterior.score_df(places, information))
     counts = estimate.count_dispersion
     if counts and counts.is_doubtful and not estimate.sandwich:  # a curve has no GLM to agree with
@@ -357,7 +327,7 @@ def _noise(
     return posterior.strata.noise(places, information, within) if posterior.strata else within
 
 
-def _has_one_outcome_a_row(estimate: Estimate) -> bool:
+def has_one_outcome_a_row(estimate: Estimate) -> bool:
     is_counted = estimate.count_dispersion or estimate.is_dispersion_given or estimate.sandwich
     return isinstance(estimate.family, Binomial | Multinomial) and not is_counted
 
