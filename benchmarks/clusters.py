@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import ssanova
-from benchmarks.harness import Row, Table, at_most, number, r_data, timed, timed_r
+from benchmarks.harness import Row, Table, at_most, between, number, r_data, timed, timed_r
 from benchmarks.peers import MGCV, Split
 
 PARTS, RUNS = 4, 10
@@ -48,6 +48,18 @@ FIRST_RELEASE = [
 # The clusters, their size, and their share of the noise's variance.
 SIMULATED = [(8, 100, 0.5), (30, 30, 0.5), (30, 30, 0.9), (200, 5, 0.5), (50, 20, 0), (6, 100, 0)]
 WAYS: list[dict[str, Any]] = [{}, {"cluster": "g", "criterion": "cv"}, {"cluster": "g"}]
+NULL_RUNS = 1000
+# The term tested, the clusters, how many are treated, and the deviation of their log sizes.
+NULL_CASES = {
+    "a slope between 8 clusters": ("linear(z)", 8, 0, 0),
+    "a slope between 20 unequal clusters": ("linear(z)", 20, 0, 1),
+    "a slope between 200 unequal clusters": ("linear(z)", 200, 0, 1),
+    "a curve between 10 clusters": ("z", 10, 0, 0),
+    "a treatment of 4 clusters in 8": ("treated", 8, 4, 0),
+    "a treatment of 1 cluster in 20": ("treated", 20, 1, 0),
+    "a treatment of 2 clusters in 20": ("treated", 20, 2, 0),
+    "a treatment of 4 clusters in 40": ("treated", 40, 4, 0),
+}
 HEADINGS = 'no `cluster` | `cluster`, "cv" | `cluster`'
 
 
@@ -120,6 +132,18 @@ def run() -> Iterator[Table]:
     )
     yield Table("Simulated clusters", rows, note, ours=HEADINGS)
 
+    rows = [
+        Row(name, "", number(_size(*case, strata="one")), _size(*case), between(3, 7.5))
+        for name, case in NULL_CASES.items()
+    ]
+    note = (
+        f"Percentages of {NULL_RUNS:,} simulated samples, whose clusters have about 20 rows, and "
+        "half of the noise's variance. Two clusters say so little of their own variance that "
+        "their test is timid."
+    )
+    peer = "as a survey"
+    yield Table("Size of 5% tests", rows, note, peer=peer, figure="with `cluster` alone", digits=2)
+
     frame = _simulated(2000, 25, 0.02, 0).assign(w=lambda d: 1 + d.x, kind=lambda d: d.y // 1.5)
     frame["kind"], rows = frame["kind"].clip(-1, 1), []
     for model, response in ((ssanova.regression, "y"), (ssanova.polychotomous, "kind")):
@@ -133,6 +157,20 @@ def run() -> Iterator[Table]:
     note = "Weights alone double the Hessian's cost."
     title, ours = "A simulated survey of 50,000 rows", "with `weights` and `cluster`"
     yield Table(title, rows, note, ours=ours, peer="without", figure="ratio")
+
+
+def _size(term: str, n_clusters: int, n_treated: int, spread: float, **options: Any) -> float:
+    def rejects(seed: int) -> bool:
+        generator = np.random.default_rng(seed)
+        sizes = 20 * generator.lognormal(-(spread**2) / 2, spread, n_clusters)
+        g = np.arange(n_clusters).repeat(np.ceil(sizes).astype(int))
+        level, z = generator.normal(size=(2, n_clusters))[:, g]
+        y = level + generator.normal(size=len(g))
+        rows = pd.DataFrame({"g": g, "z": z, "treated": g < n_treated, "one": 1, "y": y})
+        fit = ssanova.regression(f"y ~ {term}", rows, cluster="g", **options)
+        return bool(fit.anova()["p_value"][0] < 0.05)
+
+    return 100 * float(np.mean([*map(rejects, range(NULL_RUNS))]))
 
 
 def _row(case: str, errors: list[float], ratio: float | None = None) -> Row:

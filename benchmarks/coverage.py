@@ -102,6 +102,16 @@ PEERS_WIDEST = 4  # columns; it is slow with more
 SHAPES = [(100, 90), (30, 20), (300, 10)]
 RESPONSES = {"a number": 0, "two classes": 2, "three classes": 3}
 
+# The family, and responses of no effect in a generator's method and its arguments.
+HEAVY_TAILS = {
+    "t₃ noise": ("gaussian", "standard_t", 3),
+    "lognormal noise": ("gaussian", "lognormal", 0, 1),
+    "gamma of shape ½": ("gamma", "gamma", 0.5, 1),
+    "overdispersed counts": ("poisson", "negative_binomial", 0.3, 0.1),
+    "10% events": ("binomial", "binomial", 1, 0.1),
+}
+LONE_ROWS = {"36 of 40 levels have one row": "level", "a curve in a lognormal": "skewed"}
+
 
 def run() -> Iterator[Grid]:
     grid = Grid("Four classes")
@@ -116,6 +126,10 @@ def run() -> Iterator[Grid]:
     grid = Grid("Pure noise is significant at 5%")
     for (n, width), (name, k) in product(SHAPES, RESPONSES.items()):
         grid.put(f"{n} rows, {width} columns", name, _rejected(n, width, k), between(3, 7.5))
+    yield grid
+    grid = Grid("Noise with heavy tails is significant at 5%, in 1,000 samples of 400 rows")
+    for (name, noise), (design, term) in product(HEAVY_TAILS.items(), LONE_ROWS.items()):
+        grid.put(name, design, _rejected_by_outliers(term, *noise), between(3, 7.5))
     yield grid
     grid = Grid("Regressions: intervals cover the mean")
     for name, case in CURVES.items():
@@ -176,6 +190,17 @@ def _rejected(n: int, width: int, n_classes: int) -> float:
         rows["y"] = rng.integers(0, n_classes, n) if n_classes else rng.normal(size=n)
         fit = (ssanova.polychotomous if n_classes else ssanova.regression)("y ~ .", rows)
         found += fit.anova()["p_value"].tolist()
+    return 100 * float(np.mean(np.less(found, 0.05)))
+
+
+def _rejected_by_outliers(term: str, family: str, method: str, *arguments: float) -> float:
+    found = []
+    for seed in range(1000):
+        rng = np.random.default_rng([seed, 3])
+        levels = pd.Categorical(np.append(np.arange(40), rng.integers(0, 4, 360)))
+        y = getattr(rng, method)(*arguments, 400)
+        rows = pd.DataFrame({"level": levels, "skewed": rng.lognormal(size=400), "y": y})
+        found.append(ssanova.regression(f"y ~ {term}", rows, family=family).anova()["p_value"][0])
     return 100 * float(np.mean(np.less(found, 0.05)))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,15 @@ def _subjects(generator: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame({"subject": subject, "t": t, "x": subject % 2 * (t > 5), "y": noise})
 
 
+def _differing(generator: np.random.Generator, in_level: float, in_slope: float) -> pd.DataFrame:
+    """`x` and `z` belong to the series, whose levels and slopes have these deviations."""
+    series, t = np.divmod(np.arange(240), 20)
+    level, slope, z = generator.normal(size=(3, 12))[:, series]
+    y = correlated(generator, np.where(t, 1, np.inf), 0.6)
+    y += in_level * level + in_slope * slope * (t - 9.5)
+    return pd.DataFrame({"series": series, "t": t, "x": series % 2, "z": z, "y": y})
+
+
 @dataclass(frozen=True)
 class NullCase:
     name: str
@@ -75,6 +85,15 @@ NULL_CASES = (
         _subjects,
         "x + linear(t) + random(subject)",
         "ar1(t, by=subject)",
+    ),
+    *(
+        NullCase(name, partial(_differing, in_level=a, in_slope=b), terms, "ar1(t, by=series)")
+        for name, a, b, terms in [
+            ("a treatment of 12 like series", 0, 0, "x"),
+            ("a treatment of 12 series whose levels differ", 0.6, 0, "x"),
+            ("a curve between 12 series whose levels differ", 0.6, 0, "z"),
+            ("a slope in 12 series whose slopes differ", 0, 0.07, "linear(t)"),
+        ]
     ),
     NullCase("counts, n = 300", lambda g: _cut(g, poisson(4).ppf), "linear(x)", family="poisson"),
     NullCase(

@@ -22,9 +22,10 @@ from ssanova.likelihood.overdispersion import HARMLESS
 from ssanova.losses import Loss, Sums
 from ssanova.serial.timeline import Timeline
 
-# Of the test of the constants, and of all those of coefficients together. At 5%, a dozen series'
-# own slopes were so often missed that an absent trend was significant in 10% of runs.
-_OF_CONSTANTS, _OF_COEFFICIENTS = 0.05, 0.25
+# Of the tests of the constants, of unpenalized coefficients and of curves. At 5% for the second, a
+# dozen series' own slopes were so often missed that an absent trend was significant in 10% of runs.
+_LEVELS = np.array([0.05, 0.25, 0.1])
+_LEADING = 4  # features of each curve are tested
 _LEAST_DF = 1.5
 _HARMLESS_SHARE = 0.05  # of the rows, as degrees of freedom of their groups
 _FAINT = 1e-10  # of the information's diagonal
@@ -51,22 +52,25 @@ def with_differing_series(loss: Loss, estimate: Estimate, timeline: Timeline) ->
     system = System(estimate.marginal_expansion[0], estimate.precision)
     information, inverse, k = system.information, system.dense_inverse, layout.n_functions
     constants = np.eye(layout.n_dense)[:, layout.places[:, 0]]
-    directions = np.hstack([constants, inverse[:, ~layout.is_penalized]])
+    leading = [np.r_[each.columns][:_LEADING] for each in layout.dense_design.penalized]
+    curves = layout.places[:, np.concatenate([np.empty(0, np.intp), *leading])].ravel()
+    kinds = [constants, inverse[:, ~layout.is_penalized], inverse[:, curves]]
+    directions, n_tests = np.hstack(kinds), np.array([each.shape[1] for each in kinds])
+    directions /= np.abs(directions).max(axis=0)  # those of a curve that is off would underflow
     sums = _summed(loss, estimate, timeline, system, directions)
     # The leverages of the series' levels add up to the freedom that the fit took from them.
     if (df := n_series - max(np.vdot(inverse, sums.even_levels) / k, 1)) < _LEAST_DF:
         return estimate
 
     levels = None if estimate.groups else _levels(sums, inverse, estimate, n_series, df)
-    model = information + np.diag(_FAINT * information.diagonal() + 1e-100)
-    model = estimate.dispersion * (model + levels.variance if levels else model)
+    model = information + levels.variance if levels else information
+    model = estimate.dispersion * (model + np.diag(_FAINT * model.diagonal() + 1e-100))
     meat = (sums.squares - np.outer(sums.scores, sums.scores) / n_series) * (n_series / df)
     found, expected = (np.sum(each @ directions * directions, axis=0) for each in (meat, model))
     ratios = found / expected.clip(1e-300)
     # Few series may carry a coefficient, so each has Satterthwaite's degrees of freedom.
     degrees = (sums.moments[0] ** 2 / sums.moments[1].clip(1e-300) * df / n_series).clip(1)
-    n_tests = np.array([k, len(ratios) - k])
-    bounds = np.repeat(np.array([_OF_CONSTANTS, _OF_COEFFICIENTS]) / n_tests, n_tests)
+    bounds = np.repeat(_LEVELS / n_tests.clip(1), n_tests)
     is_clear = (ratios > HARMLESS) & (chdtrc(degrees, degrees * ratios) < bounds)
     # The effects of short series absorb much of the counts' excess, which the dispersion lacks.
     is_absorbed = estimate.edf[layout.n_dense :].sum() > _HARMLESS_SHARE * estimate.n

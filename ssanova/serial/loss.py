@@ -41,6 +41,9 @@ from ssanova.table import Table
 _MOST_STEPS = 30
 _SHARP, _SETTLED = 1e-5, 0.01  # gains in log-likelihood: of the last step, and of the last round
 _ROUGHLY_SETTLED = 1.0  # a round must gain less before counts are judged overdispersed
+# Where classes' working responses do not settle, the correlation's parameter retreats by so much,
+# until the correlation is slight.
+_RETREAT, _SLIGHT = 0.5, 0.1
 _GAP = 0.05  # in the correlation's parameter, for differences
 # Of a λ, for a flat prior on its logarithm. Up to e⁸, tests had a size of 3.5% and lost power.
 _MULTIPLES = np.exp(np.arange(-4, 5, 2.0))
@@ -80,7 +83,7 @@ class SerialLoss(AdaptiveLoss):
     parameter: float  # of the correlation, as `Timeline.correlation` takes it
     last_move: float = 0.0  # of that
     # The highest at which the working response is found. Beside groups and a free dispersion, the
-    # two can drive each other to a correlation of 1.
+    # two can drive each other to a correlation of 1; and all but certain classes can diverge.
     steady: float = math.inf
 
     @cached_property
@@ -221,7 +224,7 @@ class SerialLoss(AdaptiveLoss):
         parameter = min(self.parameter, self.steady)
         loss, total = self if parameter == self.parameter else self._at(self.rows, parameter), 0.0
         last: FloatArray | float = 0.0
-        for _ in range(0 if self.rows.family.is_quadratic else _MOST_STEPS):
+        for number in range(0 if self.rows.family.is_quadratic else _MOST_STEPS):
             step = loss._functions(estimate) - loss.rows.functions
             # Nothing is minimised here, so whole steps can swing to and fro for good.
             last = step / 2 if np.sum(step * last) < -np.sum(np.square(last)) / 2 else step
@@ -229,6 +232,9 @@ class SerialLoss(AdaptiveLoss):
             loss, total = loss._at(rows, parameter), total + gain / estimate.dispersion
             if gain < _SHARP * estimate.dispersion:
                 break
+            is_unsettled = rows.has_run_away or (number == _MOST_STEPS - 1 and rows.has_classes)
+            if is_unsettled and rows.timeline.correlation(parameter) > _SLIGHT:
+                return replace(self, steady=parameter - _RETREAT)._linearised(estimate)
         return loss if parameter == self.parameter else loss._at(loss.rows, self.parameter), total
 
     def _functions(self, estimate: Estimate) -> FloatArray:

@@ -98,6 +98,18 @@ class WorkingRows:
             return WorkingCounts() if family.can_separate else Gaussian()
         return KnownNormal(family.n_functions)
 
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.noise, KnownNormal)
+
+    @property
+    def has_run_away(self) -> bool:
+        """Whether classes are fitted twice as badly as by equal chances."""
+        if not self.has_classes:
+            return False
+        loss = self.family.derivatives(self.functions, self.table).loss
+        return bool(loss.mean() > 2 * np.log(self.family.n_functions + 1))
+
     def innovations(self, parameter: float) -> Observations:
         """The role `factors` says how much each has of its own row, and of the one before."""
         factors, precision = self._whitening(parameter)

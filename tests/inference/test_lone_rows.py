@@ -97,3 +97,25 @@ def test_a_search_for_the_width_counts_against_the_test(tmp_path):
     fit.save(tmp_path / "fit", include_rows=True)
     for each in (fit, ssanova.load(tmp_path / "fit")):
         assert each.anova()["p_value"][0] == pytest.approx(1.5 * given, rel=0.05)
+
+
+def _even_levels(n_levels, size):
+    return pd.DataFrame({"g": np.repeat([*"abcdefgh"[:n_levels]], size)})
+
+
+def test_a_level_far_below_the_rest_is_found():
+    rows = _even_levels(8, 5)
+    rows["y"] = np.random.default_rng(0).exponential(size=40) * np.where(rows.g == "a", 0.01, 1)
+    assert _p_value(rows, "y ~ nominal(g)", family="gamma") < 0.02
+
+
+def test_a_whole_level_is_not_taken_for_outliers():
+    rows = _even_levels(6, 3)
+    rows["y"] = np.random.default_rng(0).normal(size=18) + 100 * (rows.g == "a")
+    assert _p_value(rows, "y ~ unpenalized(nominal(g))", family="student_t") < 1e-3
+
+
+def test_a_refit_keeps_a_given_dispersion():
+    rows = _even_levels(8, 5).assign(y=np.random.default_rng(0).exponential(size=40))
+    low, high = (_p_value(rows, "y ~ nominal(g)", family="gamma", dispersion=d) for d in (0.01, 10))
+    assert low < 1e-6 and high > 0.9

@@ -177,3 +177,12 @@ def test_few_clusters_give_one_answer_by_any_route(tmp_path):
     assert fit.estimate.sandwich.unsteadiness is not None
     for other in (spread, ssanova.load(tmp_path / "fit")):
         pd.testing.assert_frame_equal(other.coefficients, fit.coefficients, rtol=1e-5)
+
+
+def test_draws_have_the_tails_of_the_intervals():
+    rows = _clustered(0, 30).assign(arm=lambda d: d.g < 3)
+    fit = ssanova.regression("y ~ arm", rows, cluster="g")
+    limits, drawn = fit.intervals(rows[:1]), fit.draws(rows[:1], 20_000)
+    assert _multiplier(limits)[0] > 3
+    width = (limits["upper"] - limits["lower"]).iloc[0]
+    assert np.ptp(np.quantile(drawn, [0.025, 0.975])) == pytest.approx(width, rel=0.1)

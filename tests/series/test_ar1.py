@@ -440,3 +440,25 @@ def test_the_series_differences_are_saved_unless_they_show_a_short_series(slopes
     short = frame.drop(frame.index[frame["g"] == 0][2:])
     with pytest.raises(ssanova.DataError, match="has only 2 rows"):
         ssanova.regression(formula, short).save(path)
+
+
+def test_series_with_seasons_of_their_own_get_the_sandwich_beside_their_levels():
+    generator, (g, t) = np.random.default_rng(0), np.divmod(np.arange(600), 20)
+    levels, heights = generator.normal(size=(2, 30))[:, g]
+    y = 2 * levels + heights * np.cos(2 * np.pi * t / 5) + generator.normal(size=600)
+    rows = {"g": g, "t": t, "phase": t % 5, "y": y}
+    assert ssanova.regression(
+        "y ~ periodic(phase, period=5) + ar1(t, by=g)", rows
+    ).estimate.sandwich
+
+
+@pytest.mark.filterwarnings("ignore::ssanova.ConvergenceWarning")
+@pytest.mark.parametrize("seed", [0, 17, 28])
+def test_classes_that_time_all_but_decides_do_not_diverge(seed):
+    chicks = ssanova.datasets.chick_weight()
+    chicks["size"] = pd.qcut(chicks["weight"], 3).astype(str)
+    chosen = np.random.default_rng(seed).choice(50, 12, replace=False) + 1
+    rows = chicks[chicks["Chick"].astype(int).isin(chosen)]
+    fit = ssanova.polychotomous("size ~ Time + nominal(Diet) + ar1(Time, by=Chick)", rows)
+    assert np.abs(fit.estimate.coefficients).max() < 100
+    assert fit.anova()["p_value"][0] < 0.01

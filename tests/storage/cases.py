@@ -103,7 +103,7 @@ CASES = {
     "student_t": case(regression, "y ~ a + sex", family="student_t"),
     "ordered": case(polychotomous, "wins ~ a + sex", ordered=True),
     "few_clusters": case(regression, "y ~ a + linear(ward)", cluster="ward"),
-    "series_levels": case(regression, "y ~ a + ar1(c, by=area)"),
+    "series_levels": case(regression, "y ~ linear(a) + ar1(c, by=clinic)"),
     "lone_levels": case(regression, "cost ~ nominal(events) + gaussian(a)", family="gamma"),
     "two_classes": case(polychotomous, "ill ~ a * b", priors={False: 0.9, True: 0.1}),
     "classes": case(polychotomous, "kind ~ a * sex + linear(b)", costs={"q": 2}, reference="r"),

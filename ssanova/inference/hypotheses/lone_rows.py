@@ -18,13 +18,14 @@ from ssanova.design import Design
 from ssanova.design.design import Values
 from ssanova.families import Derivatives, Family
 from ssanova.families.gaussian import Gaussian
+from ssanova.inference.hypotheses import tails
 from ssanova.inference.hypotheses.ratio_tests import fit_without
 from ssanova.inference.hypotheses.references import is_parametric, references
 from ssanova.inference.hypotheses.significance import has_one_outcome_a_row, p_values
 from ssanova.inference.uncertainty.posterior import Posterior
 from ssanova.likelihood.estimate import Estimate, LoneRows
 from ssanova.likelihood.nuisance import pearson_dispersion
-from ssanova.losses import Loss, RowBlock, Sums
+from ssanova.losses import Expansion, Loss, RowBlock, Sums
 from ssanova.threads import single_threaded_blas
 
 # Of the statistic's variance; a 5% test then has a size of 5.8%. Below it a test is left as other
@@ -34,6 +35,7 @@ _HARMLESS = 0.1
 # Classes and counts do not need it.
 _LUMPY = 1.5
 _HARMLESS_BIAS = 0.1  # in the statistic's standard errors, were each level's own error 1/rows
+_RATIOS_SHARE = 0.2  # of a refitted test's level; the score test, whose size is surer, has the rest
 _FAINT = 1e-8
 
 
@@ -142,17 +144,25 @@ def _found(loss: Loss, estimate: Estimate, labels: list[str]) -> dict[str, LoneR
         (n, squares, fourths, weights, squared_weights), (first, second) = own.items
         with np.errstate(all="ignore"):  # without noise, there is nothing to allow for
             kurtosis = fourths * (weights / squares) ** 2 / squared_weights - 3
-            excess = kurtosis[:, None] * (second - first**2 / n[:, None])
-            rises = np.nan_to_num(excess.sum(axis=0) / (2 * term.squares.sum(axis=0)), posinf=0)
-        rises *= (rises / _HARMLESS - 1).clip(0, 1)
-        inflations = 1 + rises * (1 if family.can_separate else _LUMPY)
-        allowance = LoneRows(tuple(inflations.tolist()))
+            unevenness = (second - first**2 / n[:, None]) / (2 * term.squares.sum(axis=0))
+            allowance = LoneRows(tuple(_inflated(kurtosis @ unevenness, family).tolist()))
         is_biased = second[0, -1] > _HARMLESS_BIAS * np.sqrt(2 * term.squares[0, -1])
         if is_biased and _needs_refit(estimate, term.label, allowance):
-            allowance = replace(allowance, p_value=_refitted(loss, estimate, term.label, allowance))
-        if allowance.p_value is not None or inflations.max() > 1:
+            there = fit_without(loss, estimate, term.label)
+            p_value = _by_score(loss, estimate, there, term.label, allowance)
+            if not family.can_separate:
+                by_ratio = _by_ratio(loss, estimate, there, term.label, unevenness[0, -1])
+                p_value = min(p_value / (1 - _RATIOS_SHARE), by_ratio / _RATIOS_SHARE, 1.0)
+            allowance = replace(allowance, p_value=p_value)
+        if allowance.p_value is not None or max(allowance.inflations) > 1:
             found[term.label] = allowance
     return found
+
+
+def _inflated(rises: FloatArray, family: Family) -> FloatArray:
+    rises = np.nan_to_num(rises, posinf=0, neginf=0)
+    taken = (rises / _HARMLESS - 1).clip(0, 1)
+    return np.asarray(1 + taken * rises * (1 if family.can_separate else _LUMPY))
 
 
 def _sums(
@@ -193,24 +203,45 @@ def _needs_refit(estimate: Estimate, term: str, allowance: LoneRows) -> bool:
     return all(each.parametric for each in components)
 
 
-def _refitted(loss: Loss, estimate: Estimate, term: str, allowance: LoneRows) -> float:
-    """The score test: that of the working response, about the fit without the term."""
-    there = fit_without(loss, estimate, term)
+def _by_score(
+    loss: Loss, estimate: Estimate, there: Expansion, term: str, allowance: LoneRows
+) -> float:
+    """The test of the working response, about the fit without the term."""
     gradient = there.score - estimate.precision * there.coefficients
     after = there.at(there.coefficients + System(there.hessian, estimate.precision).solve(gradient))
     n_free = max(estimate.n - float(estimate.edf.sum()), 1.0)
     before = pearson_dispersion(loss, there, float(estimate.edf.sum()))
     least = estimate.dispersion if estimate.family.can_separate else _FAINT * before
+    dispersion = max(before - 2 * (there.loss - after.loss) / n_free, least)
     working = replace(
         estimate,
         family=Gaussian(),
         coefficients=after.coefficients,
         score=after.score,
         hessian=after.hessian,
-        dispersion=max(before - 2 * (there.loss - after.loss) / n_free, least),
-        is_dispersion_given=False,
+        dispersion=estimate.dispersion if estimate.is_dispersion_given else dispersion,
         count_dispersion=None,
         find_thin=known(None),
         find_lone_rows=known({term: allowance}),
     )
     return p_values(Posterior(working), term)[0]
+
+
+def _by_ratio(
+    loss: Loss, estimate: Estimate, there: Expansion, term: str, unevenness: float
+) -> float:
+    """The F test of the deviance. A score levels off, so it can miss a level that lies far off."""
+    fitted, without = (
+        loss.light.total(each, lambda rows, at: np.array([at.loss, at.loss**2]) @ rows.table.mass)
+        for each in (estimate.coefficients, there.coefficients)
+    )
+    penalties = estimate.precision @ (there.coefficients**2 - estimate.coefficients**2)
+    gain, size = 2 * (without[0] - fitted[0]) + penalties, estimate.layout.of_term(term).size
+    dispersion, df = estimate.dispersion, np.inf
+    if not estimate.is_dispersion_given:  # a lone row gains its whole deviance
+        df = max(estimate.n - float(estimate.edf.sum()), 1.0)
+        dispersion = max(dispersion, 2 * fitted[0] / df)
+    kurtosis = estimate.n * without[1] / max(without[0] ** 2, 1e-300) - 3
+    inflation = float(_inflated(kurtosis * unevenness, estimate.family))
+    traces = tails.Traces(size, size, size)
+    return tails.over_independent_variance(gain / dispersion, traces, inflation, df)

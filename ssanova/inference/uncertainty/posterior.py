@@ -7,7 +7,7 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, solve_triangular
 
 from ssanova.algebra import Covariance, DesignMatrix, System
 from ssanova.arrays import FloatArray, IntArray
@@ -57,10 +57,10 @@ class Posterior:
         precision = interval_precision(estimate) if precision is None else precision
         self.precision = without_ridge(estimate, precision) if estimate.thin else precision
         hessian, self.score = estimate.marginal_expansion
-        if self._kept is not None:
-            left = self._kept @ hessian.dense
-            hessian = replace(hessian, dense=(left + left.T) / 2)
-            self.score = np.asarray(self._kept @ self.score)
+        self._kept = None
+        if estimate.serial and estimate.serial.levels:
+            self._kept, left = _beside_levels(hessian.dense, estimate.serial.levels.variance)
+            hessian, self.score = replace(hessian, dense=left), np.asarray(self._kept @ self.score)
         self.system = system = System(hessian, self.precision)
         self.df = estimate.dispersion_df
         inverse = system.dense_inverse
@@ -84,17 +84,6 @@ class Posterior:
             self.spared = np.diag(1 / class_sizes[1:]) + 1 / class_sizes[0]
         rows = int(np.clip(_BLOCK_CELLS // (k * len(dense)), _LEAST_BLOCK, _MOST_BLOCK))
         self.block_rows = max(rows, self.layout.most_groups // k)
-
-    @cached_property
-    def _kept(self) -> FloatArray | None:
-        """G(G + L)⁻¹: what is left of the score and the information G, beside series' levels."""
-        serial, information = self.estimate.serial, self.estimate.hessian.dense
-        if not (serial and serial.levels):
-            return None
-        added = serial.levels.variance
-        whole = information + added
-        whole += np.diag(_FAINT * whole.diagonal() + 1e-300)
-        return np.asarray(np.eye(len(whole)) - solve_definite(whole, added).T)
 
     @cached_property
     def of_bands(self) -> "Posterior":
@@ -247,7 +236,7 @@ class Posterior:
 
     @cached_property
     def stretches(self) -> list[Stretch]:
-        """One for each direction in which the variances of groups or of series are uncertain."""
+        """One for each direction in which the variances of groups or clusters are uncertain."""
         dense, found = self.covariance.dense, []
         sizes = np.sqrt(dense.diagonal()).clip(1e-150)
         scaled = dense / np.outer(sizes, sizes) + _FAINT * np.eye(len(dense))
@@ -255,6 +244,11 @@ class Posterior:
             rises, axes = eigh((each.dense - dense) / np.outer(sizes, sizes) / _NUDGE, scaled)
             heaviness = _heaviness(rises[None], self._restricting[[place]])
             found.append(Stretch(axes / sizes[:, None], axes.T @ scaled * sizes, heaviness))
+        if self._unsteady:
+            sizes = np.sqrt(self._unsteady[1].dense.diagonal())
+            unsteady, usual = (each.dense / np.outer(sizes, sizes) for each in self._unsteady)
+            extra, axes = eigh(unsteady, usual := usual + _FAINT * np.eye(len(dense)))
+            found.append(Stretch(axes / sizes[:, None], axes.T @ usual * sizes, extra.clip(0, 1)))
         return found
 
     @cached_property
@@ -351,6 +345,14 @@ class Posterior:
 
     def _spared_of(self, mixing: FloatArray) -> FloatArray:
         return np.asarray(np.sum(mixing @ self.spared * mixing, axis=1))
+
+
+def _beside_levels(information: FloatArray, added: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """G(G + L)⁻¹, which takes the score to what series' levels leave of it; and G(G + L)⁻¹G."""
+    whole = information + added
+    root = np.linalg.cholesky(whole + np.diag(_FAINT * whole.diagonal() + 1e-300))
+    white = solve_triangular(root, information, lower=True)
+    return solve_triangular(root.T, white).T, white.T @ white
 
 
 def _heaviness(rises: FloatArray, restricting: FloatArray) -> FloatArray:
