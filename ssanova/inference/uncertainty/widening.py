@@ -42,6 +42,7 @@ _MOST_MISSED = 3.0  # times the gain that the quadratic foresees; more is a sign
 _LEAST_SCALE = 0.01  # of the dispersion, or a component that spans every row could leave no noise
 _LEAST_CLASS_SCALE = 0.25  # below it classes are separated, and their logits have no bound
 _MOST_SHARE = 0.999  # keeps a precision positive, and is too near 1 to show in a width
+_FOUND_EDF = 1.0
 _LEAST_EDF = 1e-11  # less is rounding error
 
 
@@ -106,9 +107,11 @@ def _widened(estimate: Estimate, is_of_curve: bool) -> FloatArray:
         alone = component.term if len(component.marginals) > 1 else component.start
         pools[component.pool or (alone,)].append((component, features.of(component)))
     firsts = [members[0][0] for members in pools.values()]
-    precision = layout.by_function(estimate.precision).copy()
+    precision, interacting = layout.by_function(estimate.precision).copy(), _interacting(fixed)
     for first, members in zip(firsts, pools.values(), strict=True):
-        errors = _expected_errors(estimate, members, _prior(first, firsts, is_of_curve))
+        is_interacting = not interacting.isdisjoint(fixed.design.names_of(first))
+        prior = _prior(first, firsts, is_of_curve, is_interacting)
+        errors = _expected_errors(estimate, members, prior)
         for (component, own), each in zip(members, errors, strict=True):
             shares = (own.shares + trust * _added_shares(each, own)).clip(1e-300, _MOST_SHARE)
             tuned = precision[:, component.columns]
@@ -116,15 +119,26 @@ def _widened(estimate: Estimate, is_of_curve: bool) -> FloatArray:
     return layout.flat(precision)
 
 
-def _prior(first: Component, firsts: Sequence[Component], is_of_curve: bool) -> _Prior:
+def _interacting(estimate: Estimate) -> set[str]:
+    """The variables of the interactions in which the fit found a curve."""
+    design, edf = estimate.design, estimate.layout.by_function(estimate.edf).mean(axis=0)
+    curves = (each for each in design.penalized if len(each.marginals) > 1 and each.rank)
+    found = (each for each in curves if edf[each.columns].sum() > _FOUND_EDF)
+    return {name for each in found for name in design.names_of(each)}
+
+
+def _prior(
+    first: Component, firsts: Sequence[Component], is_of_curve: bool, is_interacting: bool
+) -> _Prior:
     """For the pool of `first`, among those of `firsts`.
 
     Were each of several curves doubted as a lone one is, their sum would be covered 99% of the
     time. One curve keeps more of the doubt, since no other's width makes up for what it misses.
-    So does an interaction, whose many faint features are seldom found.
+    So does an interaction, whose many faint features are seldom found. And where one is found, the
+    curves of its variables are seldom absent.
     """
     among = sum(each.pool is not None for each in firsts) if first.pool else len(firsts)
-    keeps_doubt = is_of_curve or (len(first.marginals) > 1 and not first.pool)
+    keeps_doubt = is_of_curve or ((len(first.marginals) > 1 or is_interacting) and not first.pool)
     doubt = among ** (-0.5 if keeps_doubt else -1 if first.pool else -2)
     if first.parts == (JOINT_PART,):  # whose features are in no order of smoothness
         return _Prior(_KERNELS_OWN, np.ones(1), doubt)
