@@ -44,7 +44,10 @@ def lone_rows(loss: Loss, estimate: Estimate) -> Deferred[Mapping[str, LoneRows]
     if estimate.sandwich or estimate.serial or estimate.family.is_hessian_random:
         return known({})
     design = estimate.design
-    terms = dict.fromkeys(each.term for each in design.components)
+    # Among classes, the tests of curves keep their size without it, and would be timid with it.
+    spared = {c.term for c in design.components if c.rank and not c.is_grouped}
+    spared = spared if has_one_outcome_a_row(estimate) else set()
+    terms = dict.fromkeys(each.term for each in design.components if each.term not in spared)
     if not (tested := [t for t in terms if np.r_[design.term_columns(t)].size > 1]):
         return known({})
     if not loss.data.source.in_memory:
