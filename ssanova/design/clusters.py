@@ -80,6 +80,24 @@ def grouping_beside_curves(description: Description) -> Grouping | None:
     return None if constants.issuperset(names) else Grouping(finest, constants)
 
 
+def have_own_effects(clusters: Clusters, description: Description) -> bool:
+    """Whether the levels of a fixed main effect each lie within one cluster."""
+    schema = description.schema
+    factors = (t.factors[0] for t in schema.formula.terms if len(t.factors) == 1)
+    names = [each.names[0] for each in factors if schema.kernel_of(each) == NOMINAL]
+
+    def is_nested(name: str) -> bool:
+        def pairs(table: Table) -> FloatArray:
+            own = table.having([name])
+            return np.unique(own.values[name] + 1j * clusters.of_rows(own))
+
+        found = description.source.reduce(pairs, np.union1d)
+        return len(np.unique(found.real)) == len(found)
+
+    many = (name for name in names if len(description.measure(name).weights) >= len(clusters))
+    return any(map(is_nested, many))
+
+
 def cluster_roles(table: Table) -> dict[str, FloatArray]:
     """Those that a table made from this one must keep, for its rows' clusters to be known."""
     has_clusters = "cluster" in table.roles

@@ -9,6 +9,7 @@ import numpy as np
 
 from ssanova.arrays import FloatArray
 from ssanova.design import Description, Design
+from ssanova.design.clusters import Clusters, have_own_effects
 from ssanova.design.summaries import Summaries, summarise
 from ssanova.errors import ConvergenceWarning, warn
 from ssanova.frames import SURVEY_ROLES, Role, Training
@@ -104,7 +105,9 @@ def fit_model(
     with single_threaded_blas(), progress_bar(request.progress, loss.family.name) as report:
         options = replace(options, report=report, times=times)
         given = loss
-        if clusters := clusters_of(training, description, options.seed, criterion == "gacv"):
+        clusters = clusters_of(training, description, options.seed, criterion == "gacv")
+        # Tuning for new clusters would shrink their own effects away, and confound the other terms.
+        if clusters and not have_own_effects(clusters, description):
             loss = replace(loss, data=replace(loss.data, clusters=clusters))
         fit_at = partial(_tuned, training, description, loss, class_mass)
         adapted = at_given_degrees(fit_at, options, training.schema.formula.terms)
@@ -125,7 +128,7 @@ def fit_model(
             )
         loss, estimate = completed(solution.loss, solution.estimate())
         estimate = held_monotone(loss, estimate, training.schema)
-        sandwich_at = survey_sandwich(training) if training.roles & SURVEY_ROLES else None
+        sandwich_at = survey_sandwich(training, clusters) if training.roles & SURVEY_ROLES else None
         exact = loss
         if estimate.serial:  # its loss is a quadratic, so what that misses comes from the rows' own
             exact = replace(given, family=estimate.family, design=estimate.design)
@@ -146,12 +149,13 @@ def fit_model(
     return fit
 
 
-def survey_sandwich(training: Training) -> SandwichAt:
+def survey_sandwich(training: Training, clusters: Clusters | None = None) -> SandwichAt:
     return partial(
         design_sandwich,
         has_clusters="cluster" in training.roles,
         is_survey=training.roles & SURVEY_ROLES != {"cluster"},
         stratum_sizes=training.stratum_sizes,
+        clusters=clusters,
     )
 
 

@@ -241,7 +241,7 @@ def _likelihood_notes(functions: LikelihoodFunctions) -> list[str]:
 def _tuning_lines(functions: LikelihoodFunctions, record: FitRecord) -> list[str]:
     estimate, tuning = functions.estimate, record.tuning
     outcome = repr(tuning).partition("\n")[0]
-    if "cluster" in record.data.option_columns and tuning.evaluations:
+    if "cluster" in record.data.option_columns and "whole clusters" in tuning.description:
         outcome += ", for whole clusters"
     lines = [f"tuning: {outcome}; {estimate.edf.sum():.1f} edf in all", *_widths(estimate.sigmas)]
     if not estimate.groups:

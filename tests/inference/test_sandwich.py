@@ -186,3 +186,13 @@ def test_draws_have_the_tails_of_the_intervals():
     assert _multiplier(limits)[0] > 3
     width = (limits["upper"] - limits["lower"]).iloc[0]
     assert np.ptp(np.quantile(drawn, [0.025, 0.975])) == pytest.approx(width, rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::ssanova.DataWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_a_term_that_the_clusters_levels_repeat_is_named(seed):
+    rows = _clustered(seed, 12)
+    fit = ssanova.regression("y ~ linear(z) + nominal(g) + linear(x)", rows, cluster="g")
+    table = fit.anova().set_index("term")
+    assert "inestimable" in table.loc["linear(z)", "note"]
+    assert 0 < table.loc["linear(x)", "p_value"] < 1

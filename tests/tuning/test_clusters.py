@@ -268,3 +268,24 @@ def test_estimators_take_clusters_by_position():
     )
     expected = ssanova.regression("y ~ x + z", data, cluster="g").predict(data)
     np.testing.assert_allclose(fitted.predict(data[["x", "z"]]), expected)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("nominal(unit)", {"cluster": "unit"}),
+        ("name", {"cluster": "unit", "weights": "w"}),
+        ("name", {"cluster": "pair"}),
+        ("t + name + ar1(t, by=unit)", {}),
+    ],
+)
+def test_the_clusters_own_effects_still_remove_their_confounding(terms, options):
+    generator, (unit, t) = np.random.default_rng(0), np.divmod(np.arange(400), 10)
+    level, x = generator.normal(size=40)[unit], generator.normal(size=400)
+    rows = pd.DataFrame({"unit": unit, "pair": unit // 2, "t": t, "w": 1 + t % 2, "x": x + level})
+    rows["name"], rows["y"] = "unit " + rows["unit"].astype(str), 4 * level - x
+    rows["y"] += generator.normal(size=400)
+    fit = ssanova.regression(f"y ~ linear(x) + {terms}", rows, **options)
+    slope = fit.coefficients.query("term == 'linear(x)'")["estimate"].item()
+    assert slope == pytest.approx(-1, abs=0.15)  # without those effects it is about +1.5
+    assert "whole clusters" not in str(fit)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ssanova.algebra import BlockMatrix, System
 from ssanova.arrays import FloatArray, IntArray
-from ssanova.design.clusters import cluster_keys
+from ssanova.design.clusters import Clusters, cluster_keys
 from ssanova.inference.uncertainty.adjusted_terms import solve_definite
 from ssanova.likelihood.estimate import Estimate, Sandwich
 from ssanova.losses import Loss
@@ -50,13 +50,17 @@ class _Imprint(NamedTuple):
         return _Imprint(self.whole + multiple * other.whole, self.among + multiple * other.among)
 
 
-def allowing_for_leverage(sandwich: Sandwich, loss: Loss, estimate: Estimate) -> Sandwich:
+def allowing_for_leverage(
+    sandwich: Sandwich, loss: Loss, estimate: Estimate, clusters: Clusters | None
+) -> Sandwich:
     places = _least_shrunk(estimate)
     system = System(estimate.marginal_expansion[0], estimate.precision)
-    scores, hessians = _by_bundle(loss, estimate, system, places)
-    n, noise = len(scores), hessians.sum(axis=0)
-    penalized = system.information[np.ix_(places, places)] + np.diag(estimate.precision[places])
-    penalized += np.diag(_FAINT * np.abs(estimate.hessian.dense.diagonal()[places]))
+    scores, hessians = _by_bundle(loss, estimate, system, places, clusters)
+    # Terms that repeat each other would else leave a direction of rounding errors alone.
+    n, faint = len(scores), np.diag(_FAINT * np.abs(estimate.hessian.dense.diagonal()[places]))
+    hessians = hessians + faint / n
+    noise, penalized = hessians.sum(axis=0), system.information[np.ix_(places, places)] + faint
+    penalized += np.diag(estimate.precision[places])
     inverse = solve_definite(penalized, np.eye(len(places)))
 
     # From here, all is of the coefficients, and over the variance that independent rows give them.
@@ -141,13 +145,13 @@ def _least_shrunk(estimate: Estimate) -> IntArray:
 
 
 def _by_bundle(
-    loss: Loss, estimate: Estimate, system: System, places: IntArray
+    loss: Loss, estimate: Estimate, system: System, places: IntArray, clusters: Clusters | None
 ) -> tuple[FloatArray, FloatArray]:
     """One pass: the score and the Hessian in these coefficients, of each bundle that has rows."""
     cut, family, layout = loss.cut, loss.family, loss.layout
     by_function, size = estimate.by_function, len(places)
     number: Callable[[Table], IntArray] = cluster_keys  # of rows that are each alone
-    if clusters := loss.data.clusters:  # in their own order, bundles would have like responses
+    if clusters:  # in their own order, bundles would have like responses
         shuffled = np.random.default_rng(0).permutation(len(clusters))
         number = replace(clusters, places=shuffled[clusters.places]).of_rows
 

@@ -14,7 +14,7 @@ from scipy.sparse import csc_array
 
 from ssanova.algebra import System
 from ssanova.arrays import BoolArray, FloatArray, IntArray
-from ssanova.design.clusters import STRATUM, cluster_keys
+from ssanova.design.clusters import STRATUM, Clusters, cluster_keys
 from ssanova.errors import DataError
 from ssanova.families import Derivatives
 from ssanova.inference.uncertainty.empty_cells import fill_empty_cells
@@ -52,6 +52,7 @@ def design_sandwich(
     has_clusters: bool,
     is_survey: bool,
     stratum_sizes: FloatArray | None,
+    clusters: Clusters | None,
 ) -> Sandwich:
     """The meat is Σ_h n_h/(n_h − 1) Σ_c (u_hc − ū_h)(u_hc − ū_h)', u being clusters' scores.
 
@@ -109,7 +110,7 @@ def design_sandwich(
     centres = by_stratum.merged()[1][~is_lonely] / np.sqrt(sizes[~is_lonely, None] - 1)
     found = Sandwich(squares - centres.T @ centres, df, n_units, len(strata))
     if not is_survey:
-        found = allowing_for_leverage(found, objective, estimate)
+        found = allowing_for_leverage(found, objective, estimate, clusters)
     return replace(found, meat=fill_empty_cells(found.meat, estimate, df))
 
 
