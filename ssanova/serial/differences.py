@@ -1,7 +1,7 @@
 """Errors that hold where series differ more than `ar1()` allows. The estimates stay as they are.
 
 Series often have levels of their own, whose variance is always allowed for. If their summed scores
-clearly vary by more still, as under slopes of their own, that variance is used, as in a GEE.
+seem to vary by more still, as under slopes of their own, that variance is used, as in a GEE.
 """
 
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from ssanova.serial.timeline import Timeline
 
 # Of the tests of the constants, of unpenalized coefficients and of curves. At 5% for the second, a
 # dozen series' own slopes were so often missed that an absent trend was significant in 10% of runs.
-_LEVELS = np.array([0.05, 0.25, 0.1])
+_TEST_SIZES = np.array([0.05, 0.25, 0.1])
 _LEADING = 4  # features of each curve are tested
 _LEAST_DF = 1.5
 _HARMLESS_SHARE = 0.05  # of the rows, as degrees of freedom of their groups
@@ -70,7 +70,7 @@ def with_differing_series(loss: Loss, estimate: Estimate, timeline: Timeline) ->
     ratios = found / expected.clip(1e-300)
     # Few series may carry a coefficient, so each has Satterthwaite's degrees of freedom.
     degrees = (sums.moments[0] ** 2 / sums.moments[1].clip(1e-300) * df / n_series).clip(1)
-    bounds = np.repeat(_LEVELS / n_tests.clip(1), n_tests)
+    bounds = np.repeat(_TEST_SIZES / n_tests.clip(1), n_tests)
     is_clear = (ratios > HARMLESS) & (chdtrc(degrees, degrees * ratios) < bounds)
     # The effects of short series absorb much of the counts' excess, which the dispersion lacks.
     is_absorbed = estimate.edf[layout.n_dense :].sum() > _HARMLESS_SHARE * estimate.n

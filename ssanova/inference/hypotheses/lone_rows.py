@@ -185,10 +185,8 @@ def _sums(
     fitted_weights = weights(at)[:, None]
     for term in terms:
         fitted, leverages = term.at(table.values)
-        without, leverages = (
-            family.derivatives(functions - fitted, table),
-            leverages * fitted_weights,
-        )
+        leverages = leverages * fitted_weights
+        without = family.derivatives(functions - fitted, table)
         squares, own = without.residual**2, weights(without)
         moments = np.array([np.ones_like(own), squares, squares**2, own, own**2])
         found.append(Sums((moments @ table.mass, np.array([leverages, leverages**2]) @ table.mass)))
